@@ -1,0 +1,1 @@
+//! A small optimizer for LLVM IR.
