@@ -1,1 +1,3 @@
 //! A small optimizer for LLVM IR.
+
+pub mod arith;
