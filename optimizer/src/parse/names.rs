@@ -1,0 +1,141 @@
+//! Names: their canonical spelling, and scopes that allow use before definition.
+
+use rustc_hash::FxHashMap;
+
+use super::Parser;
+use super::error::{Parsed, error_at};
+use super::lexer::{Kind, Token, is_name_byte, unescape};
+use crate::ir::Name;
+use crate::print::push_quoted;
+
+pub(super) struct Scope<T> {
+    entries: FxHashMap<Name, Entry<T>>,
+    /// The lowest number that an unnamed definition may take.
+    next_number: u32,
+}
+
+struct Entry<T> {
+    item: T,
+    /// Where it was first used, until it is defined.
+    pending_use: Option<u32>,
+}
+
+impl<T> Default for Scope<T> {
+    fn default() -> Self {
+        Self {
+            entries: FxHashMap::default(),
+            next_number: 0,
+        }
+    }
+}
+
+impl<T: Copy> Scope<T> {
+    #[inline]
+    pub fn get(&self, name: Name) -> Option<T> {
+        self.entries.get(&name).map(|entry| entry.item)
+    }
+
+    /// Records a use at `at` of something not yet seen.
+    pub fn promise(&mut self, name: Name, item: T, at: usize) -> T {
+        self.entries.insert(
+            name,
+            Entry {
+                item,
+                pending_use: Some(at as u32),
+            },
+        );
+        item
+    }
+
+    /// What an earlier use promised under this name; an error if it is already defined.
+    pub fn promised(&self, name: Name, definition: Token) -> Parsed<Option<T>> {
+        match self.entries.get(&name) {
+            Some(Entry {
+                pending_use: None, ..
+            }) => error_at(
+                definition.start,
+                format!("redefinition of '{}'", definition.text),
+            ),
+            entry => Ok(entry.map(|entry| entry.item)),
+        }
+    }
+
+    pub fn define(&mut self, name: Name, item: T) {
+        self.entries.insert(
+            name,
+            Entry {
+                item,
+                pending_use: None,
+            },
+        );
+    }
+
+    /// Gives an unnamed definition its number, and checks that numbers rise.
+    pub fn number(&mut self, name: Name, at: usize) -> Parsed<Name> {
+        let number = match name {
+            Name::Text(_) => return Ok(name),
+            Name::Unnamed => self.next_number,
+            Name::Number(number) => number,
+        };
+        if number < self.next_number {
+            return error_at(
+                at,
+                format!("expected to be numbered {} or greater", self.next_number),
+            );
+        }
+        self.next_number = number.saturating_add(1);
+        Ok(Name::Number(number))
+    }
+
+    /// Complains of the first use that no definition followed.
+    pub fn finish(&self, source: &str, what: &str) -> Parsed<()> {
+        match self
+            .entries
+            .values()
+            .filter_map(|entry| entry.pending_use)
+            .min()
+        {
+            Some(at) => {
+                let token = super::lexer::token_at(source, at as usize);
+                error_at(
+                    token.start,
+                    format!("use of undefined {what} '{}'", token.text),
+                )
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Parser<'_> {
+    /// The name in a label, or in a token with a sigil.
+    pub(super) fn name(&mut self, token: Token) -> Parsed<Name> {
+        let text = if token.kind == Kind::Label {
+            &token.text[..token.text.len() - 1]
+        } else {
+            &token.text[1..]
+        };
+        let spelling = match text.as_bytes() {
+            [b'"', b'"'] => return Ok(Name::Unnamed),
+            [b'"', .., b'"'] => &spell(&unescape(&text[1..text.len() - 1])),
+            [b'0'..=b'9', ..] => match text.parse() {
+                Ok(number) => return Ok(Name::Number(number)),
+                Err(_) if token.kind == Kind::Label => &spell(text.as_bytes()),
+                Err(_) => return error_at(token.start, "invalid value number"),
+            },
+            _ => text,
+        };
+        Ok(Name::Text(self.module.symbols.intern(spelling)))
+    }
+}
+
+/// A name as LLVM prints it: in quotes only where it needs them.
+fn spell(name: &[u8]) -> String {
+    if name.iter().all(|&byte| is_name_byte(byte)) && !name.first().is_some_and(u8::is_ascii_digit)
+    {
+        return String::from_utf8_lossy(name).into_owned();
+    }
+    let mut spelling = String::new();
+    push_quoted(&mut spelling, name);
+    spelling
+}
