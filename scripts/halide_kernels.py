@@ -38,11 +38,11 @@ def blank_cells(result: hl.Func) -> list[hl.ImageParam]:
     """
     page, paper = hl.ImageParam(BYTE, 2, "page"), hl.ImageParam(BYTE, 1, "paper")
     cell = hl.RDom([(0, 8)])
-    blank = hl.Func("blank")
-    blank[column, row] = hl.cast(hl.Bool(), 1)
-    blank[column, row] &= page[8 * column + cell.x, row] == paper[row]
-    result[column, row] = hl.select(blank[column, row], hl.cast(BYTE, 0), page[8 * column, row])
-    blank.update().atomic().vectorize(cell.x)
+    inked = hl.Func("inked")
+    inked[column, row] = hl.cast(hl.Bool(), 0)
+    inked[column, row] |= page[8 * column + cell.x, row] < paper[row]
+    result[column, row] = hl.select(inked[column, row], page[8 * column, row], paper[row])
+    inked.update().atomic().vectorize(cell.x)
     return [page, paper]
 
 

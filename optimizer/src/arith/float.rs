@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
-use rustc_apfloat::ppc::DoubleDouble;
 use rustc_apfloat::{Float as _, FloatConvert};
 
 use super::{BinOp, Int};
@@ -72,12 +71,9 @@ impl FloatFormat {
     }
 }
 
-/// Evaluates `$body` with `$F` naming the software type of `$format`. `$ppc` stands in for it
-/// where the library cannot treat a pair of doubles like the other formats.
+/// Evaluates `$body` with `$F` naming the software type of `$format`. A pair of doubles is no
+/// IEEE format, so `$ppc` says what to do with one.
 macro_rules! with_format {
-    ($format:expr, $F:ident => $body:expr) => {
-        with_format!($format, $F => $body, ppc => { type $F = DoubleDouble; $body })
-    };
     ($format:expr, $F:ident => $body:expr, ppc => $ppc:expr) => {
         match $format {
             FloatFormat::Half => { type $F = Half; $body }
@@ -132,33 +128,34 @@ impl Float {
     }
 
     pub fn is_nan(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_nan())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_nan(), ppc => self.high_double().is_nan())
     }
 
     pub fn is_signaling(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_signaling())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_signaling(), ppc => self.high_double().is_signaling())
     }
 
     pub fn is_infinite(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_infinite())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_infinite(), ppc => self.high_double().is_infinite())
     }
 
     pub fn is_zero(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_zero())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_zero(), ppc => self.high_double().is_zero())
     }
 
     pub fn is_subnormal(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_denormal())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_denormal(), ppc => self.high_double().is_subnormal())
     }
 
     /// Whether the sign bit is set.
     pub fn is_negative(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits()).is_negative())
+        with_format!(self.format, F => F::from_bits(self.bits()).is_negative(), ppc => self.high_double().is_negative())
     }
 
     /// The numeric order, or `None` if either is a NaN.
     pub fn compare(self, other: Float) -> Option<Ordering> {
-        with_format!(self.format, F => F::from_bits(self.bits()).partial_cmp(&F::from_bits(other.bits())))
+        with_format!(self.format, F => F::from_bits(self.bits()).partial_cmp(&F::from_bits(other.bits())),
+            ppc => self.widened().compare(other.widened()))
     }
 }
 
@@ -265,6 +262,10 @@ impl Float {
         (!signed || int.is_negative() == quad.is_negative()).then_some(int)
     }
 
+    fn high_double(self) -> Float {
+        Float::from_bits(FloatFormat::Double, self.bits())
+    }
+
     fn widened(self) -> Float {
         self.convert(FloatFormat::Fp128)
     }
@@ -272,7 +273,7 @@ impl Float {
     fn to_quad(self) -> Quad {
         with_format!(self.format, F => F::from_bits(self.bits()).convert(&mut false).value, ppc => {
             let [high, low] = self.bits.map(|half| Float::from_bits(FloatFormat::Double, half.into()).to_quad());
-            if high.is_finite_non_zero() { (high + low).value } else { high }
+            if high.is_finite_non_zero() && low.is_finite() { (high + low).value } else { high }
         })
     }
 
