@@ -1,6 +1,9 @@
 //! A small optimizer for LLVM IR.
 
 pub mod arith;
+pub mod driver;
 pub mod ir;
 pub mod parse;
+pub mod passes;
 pub mod print;
+pub mod verify;

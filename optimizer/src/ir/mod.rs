@@ -6,8 +6,10 @@
 
 mod attributes;
 mod body;
+mod cfg;
 mod constant;
 mod data_layout;
+mod editor;
 mod ids;
 mod module;
 mod op;
@@ -18,8 +20,10 @@ mod typing;
 
 pub use crate::arith::{BinOp, CastOp, Flags, FloatPredicate, IntPredicate};
 pub use body::{Argument, Block, BlockId, Body, InstId, Instruction, MetadataOperand, Value};
+pub use cfg::Cfg;
 pub use constant::{ConstId, Constant, Constants, Expr};
 pub use data_layout::{DataLayout, PointerLayout};
+pub use editor::{Editor, Use};
 pub use module::{Dialect, Function, Global, GlobalId, GlobalKind, MetadataDefinition, Module};
 pub use op::{Access, Bundle, Call, CallKind, InRange, Op};
 pub use sizes::StructLayout;
