@@ -1,1 +1,3 @@
 //! Finds the commit that broke a compiler.
+
+pub mod signature;

@@ -1,0 +1,107 @@
+//! The error-looking line of a failure that no rule knows, such as a test script's own.
+
+use super::Kind;
+use super::finding::Finding;
+use super::log::{Line, Log};
+
+/// The line that best explains a run that is known to have failed.
+pub fn likeliest(log: &Log) -> Option<Finding> {
+    gravest(log, |_| true)
+}
+
+/// The same for a log that may be of a success, where a mention in passing is not enough.
+pub fn unmistakable(log: &Log) -> Option<Finding> {
+    gravest(log, is_announcement)
+}
+
+/// What a program said before a signal ended it, as opposed to what others said about that.
+pub fn before_signal(log: &Log, is_report: fn(Line) -> bool) -> Option<Finding> {
+    gravest(log, |line| {
+        gravity(line) != Some(Gravity::Relayed) && !is_report(line)
+    })
+}
+
+/// Whether a program may have printed this as it crashed.
+pub fn is_last_words(line: Line) -> bool {
+    gravity(line) == Some(Gravity::Crash)
+}
+
+/// How much a line says about the cause, most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Gravity {
+    Crash,
+    Error,
+    Failure,
+    /// A build tool or driver passing on the failure of its child.
+    Relayed,
+}
+
+fn gravest(log: &Log, admits: impl Fn(Line) -> bool) -> Option<Finding> {
+    let (_, line) = log
+        .lines()
+        .filter_map(|line| Some((gravity(line)?, line)))
+        .filter(|&(_, line)| admits(line))
+        .min_by_key(|&(gravity, _)| gravity)?;
+    let mut finding = Finding::new(Kind::Other, "");
+    finding.say_below(line);
+    Some(finding)
+}
+
+/// A pattern for any of `$words` standing alone, outside a path, a flag or a longer name.
+macro_rules! word {
+    ($words:literal) => {
+        pattern!(concat!(
+            r#"(?i-u)(?:^|[ \t\[(*:!'"])(?:"#,
+            $words,
+            r#")(?:$|[ \t\]):;,!*'"]|\.+(?: |$))"#
+        ))
+    };
+}
+
+fn gravity(line: Line) -> Option<Gravity> {
+    let text = line.trimmed();
+    let gravity = if word!(
+        r"crash(?:e[sd])?|assert(?:ion)?|panic(?:ked)?|bug|fatal|abort(?:ed|ing)?|ice|segfault|sig(?:segv|abrt)|segmentation fault|unreachable|internal error|overflow|miscompil\w+|corrupt\w*"
+    ).is_match(text) {
+        Gravity::Crash
+    } else if word!(r"[\w.]*(?:error|exception)").is_match(text) {
+        Gravity::Error
+    } else if word!(r"fail(?:s|ed|ure)?|wrong|mismatch|incorrect|invalid|illegal|unexpected|unsupported|cannot|unable|broken|not ok").is_match(text) {
+        Gravity::Failure
+    } else {
+        return None;
+    };
+    if is_harmless(text) || line.is_quotation() {
+        return None;
+    }
+    let relayed = pattern!(
+        r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )|(?:command failed|completed) with exit"
+    );
+    Some(if relayed.is_match(text) {
+        Gravity::Relayed
+    } else {
+        gravity
+    })
+}
+
+/// Warnings, progress, passing tests and counts of zero.
+fn is_harmless(text: &str) -> bool {
+    pattern!(concat!(
+        r"(?i-u)\b(?:warning|note|remark|info|debug|hint|help)[:\]]",
+        r"|^(?:-- |checking |running |testing |compiling |building |downloaded |HEAD is now at |\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK) +\])",
+        r"|^(?:ok|pass|passed|xfail|skip|unsupported)(?::| +:| \d)|\.\.\. ?(?:ok|ignored)$|\(ignored\)$|\bexpectedly failed",
+        r"|^(?:[ -~]*[,;:.] )?(?:0|no) (?:tests? )?(?:errors?|fail\w*|crash\w*)(?:$|[,;.] ?| found)|\b0 tests failed",
+        r"|\b(?:errors?|fail\w*) *[:=] *0(?:$|[,; ])|\bwithout (?:errors?|fail)",
+    ))
+    .is_match(text)
+}
+
+/// Whether the alarming word leads the line, labels it, is shouted, or is its verb.
+fn is_announcement(line: Line) -> bool {
+    pattern!(concat!(
+        r"^(?:[^ ]+: |[^A-Za-z]*)*(?i-u:crash|assert|panic|bug|fatal|abort|internal|error|fail|segfault|segmentation|miscompil|wrong|not ok)",
+        r"|(?i-u:error|exception|failure|bug|panic|crash|fatal)(?::| in | at )|\b(?:FAIL|ERROR|FATAL|BUG|ICE\b)",
+        r"|\b(?:failed|crashed|panicked|aborted)\b|\*\*\* .*Error",
+    ))
+    .is_match(line.trimmed())
+}

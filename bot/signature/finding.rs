@@ -1,0 +1,258 @@
+//! The facts gathered about one failure, and the title and key that are made of them.
+
+use super::log::{Line, Log};
+use super::{Kind, Signature, frames, normalize, signal};
+
+const MAX_MESSAGE_CHARS: usize = 1_000;
+const MAX_NAME_CHARS: usize = 4_000;
+const MAX_TITLE_CHARS: usize = 160;
+const MAX_EXCERPT_LINES: usize = 12;
+const MAX_EXCERPT_LINE_CHARS: usize = 300;
+
+/// A [`Signature`] in the making. Fields of the same name mean the same.
+pub struct Finding {
+    pub kind: Kind,
+    /// The message as it was printed.
+    pub said: String,
+    pub message: String,
+    pub pass: Option<String>,
+    pub function: Option<String>,
+    pub source_file: Option<String>,
+    pub source_function: Option<String>,
+    pub frames: Vec<String>,
+    pub signal: Option<i32>,
+    pub test: Option<String>,
+    pub excerpt: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(kind: Kind, said: &str) -> Finding {
+        let mut finding = Finding {
+            kind,
+            said: String::new(),
+            message: String::new(),
+            pass: None,
+            function: None,
+            source_file: None,
+            source_function: None,
+            frames: Vec::new(),
+            signal: None,
+            test: None,
+            excerpt: Vec::new(),
+        };
+        finding.say(said);
+        finding
+    }
+
+    /// A run that failed without saying why. Its last line is shown but tells nothing apart.
+    pub fn exit_status(status: i32, log: &Log) -> Finding {
+        let message = format!("exit status {status}");
+        Finding {
+            said: message.clone(),
+            message,
+            ..Finding::silent(Kind::Other, log)
+        }
+    }
+
+    pub fn killed_by(signal: i32, log: &Log) -> Finding {
+        Finding {
+            signal: Some(signal),
+            ..Finding::silent(Kind::Crash, log)
+        }
+    }
+
+    fn silent(kind: Kind, log: &Log) -> Finding {
+        Finding {
+            excerpt: Vec::from_iter(log.last_line().map(|line| line.text.to_owned())),
+            ..Finding::new(kind, "")
+        }
+    }
+
+    /// Shows the first line that differs.
+    pub fn wrong_output(expected: &str, actual: &str) -> Finding {
+        let same = expected
+            .lines()
+            .zip(actual.lines())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let show = |output: &str| match output.lines().nth(same) {
+            Some(line) => format!("{line:?}"),
+            None => "the end of the output".to_owned(),
+        };
+        Finding {
+            excerpt: vec![
+                format!("line {}: expected {}", same + 1, show(expected)),
+                format!("line {}: got {}", same + 1, show(actual)),
+            ],
+            ..Finding::new(Kind::WrongOutput, "")
+        }
+    }
+
+    pub fn say(&mut self, said: &str) {
+        self.said = normalize::shortened(said.trim(), MAX_MESSAGE_CHARS);
+        self.message = if said.is_empty() {
+            String::new()
+        } else {
+            normalize::message(&self.said)
+        };
+    }
+
+    /// Takes the message from a line above those in the excerpt.
+    pub fn say_above(&mut self, line: Line) {
+        self.say(line.text);
+        self.excerpt.insert(0, line.text.to_owned());
+    }
+
+    /// Takes the message from a line below those in the excerpt.
+    pub fn say_below(&mut self, line: Line) {
+        self.say(line.text);
+        self.excerpt.push(line.text.to_owned());
+    }
+
+    /// Takes the message from what a program said before a signal ended it.
+    pub fn add_last_words(&mut self, complaint: Option<Finding>) {
+        if let Some(complaint) = complaint {
+            self.say(&complaint.said);
+            self.excerpt.splice(..0, complaint.excerpt);
+            self.excerpt.dedup();
+        }
+    }
+
+    /// Whether a stack printed after this failure is its own.
+    pub fn has_stack(&self) -> bool {
+        use Kind::*;
+        !matches!(
+            self.kind,
+            Hang | CheckMismatch | WrongOutput | UnexpectedPass | Rejected | TestFailed | Other
+        )
+    }
+
+    pub fn into_signature(self) -> Signature {
+        let shown = self.excerpt.iter().take(MAX_EXCERPT_LINES);
+        let excerpt: Vec<String> = shown
+            .map(|line| normalize::shortened(line, MAX_EXCERPT_LINE_CHARS))
+            .collect();
+        let bounded =
+            |name: Option<String>| name.map(|name| normalize::shortened(&name, MAX_NAME_CHARS));
+        Signature {
+            kind: self.kind,
+            title: normalize::shortened(&self.title(), MAX_TITLE_CHARS),
+            key: self.key(),
+            pass: bounded(self.pass),
+            function: bounded(self.function),
+            excerpt: excerpt.join("\n"),
+            message: self.message,
+            source_file: bounded(self.source_file),
+            source_function: self.source_function,
+            frames: self.frames,
+            signal: self.signal,
+            test: bounded(self.test),
+        }
+    }
+
+    fn title(&self) -> String {
+        let label = match self.kind {
+            Kind::Assertion => "Assertion failed",
+            Kind::Verifier => "Verifier failed",
+            Kind::CannotSelect => "Cannot select",
+            Kind::Unreachable => "Unreachable code ran",
+            Kind::Fatal => "Fatal error",
+            Kind::InternalError => "Internal compiler error",
+            Kind::Panic => "Panic",
+            Kind::Sanitizer => "Sanitizer report",
+            Kind::Crash => "Crash",
+            Kind::StackOverflow => "Stack overflow",
+            Kind::OutOfMemory => "Out of memory",
+            Kind::Hang => "Hang",
+            Kind::CheckMismatch => "Check failed",
+            Kind::WrongOutput => "Wrong output",
+            Kind::UnexpectedPass => "Unexpected pass",
+            Kind::Rejected => "Rejected",
+            Kind::TestFailed => "Test failed",
+            Kind::Other => "Failed",
+        };
+        let mut title = label.to_owned();
+        if let Some(signal) = self.signal.filter(|_| self.kind == Kind::Crash) {
+            title += &format!(" ({})", signal::name(signal));
+        }
+        let place = match self.kind {
+            Kind::Crash | Kind::StackOverflow | Kind::Sanitizer => {
+                self.frames.first().or(self.pass.as_ref())
+            }
+            Kind::WrongOutput => self.function.as_ref(),
+            Kind::TestFailed | Kind::UnexpectedPass => self.test.as_ref(),
+            _ => None,
+        };
+        if let Some(place) = place {
+            title += &format!(" in {place}");
+        }
+        // An assertion's own explanation reads better than its condition.
+        let explanation =
+            (self.kind == Kind::Assertion).then(|| super::wording::explanation(&self.message));
+        match explanation.flatten().unwrap_or(&self.said) {
+            "" => title,
+            said => format!("{title}: {said}"),
+        }
+    }
+
+    fn key(&self) -> String {
+        let mut parts = vec![self.message.clone()];
+        let pass = self
+            .pass
+            .as_deref()
+            .filter(|pass| !is_verifier(pass))
+            .map(normalize::pass);
+        let file = self
+            .source_file
+            .as_deref()
+            .map(|file| normalize::file_stem(file).to_owned());
+        let top_frames = |count| {
+            frames::telling(&self.frames)
+                .into_iter()
+                .take(count)
+                .map(str::to_owned)
+        };
+        match self.kind {
+            Kind::Hang | Kind::WrongOutput | Kind::UnexpectedPass | Kind::OutOfMemory => {
+                parts.clear()
+            }
+            Kind::Rejected | Kind::Other => {}
+            Kind::TestFailed => parts.extend(self.test.clone()),
+            Kind::CheckMismatch => parts.extend(
+                self.test
+                    .as_deref()
+                    .map(|test| normalize::file_stem(test).to_owned()),
+            ),
+            Kind::Crash | Kind::StackOverflow | Kind::Sanitizer => {
+                parts.extend(pass.clone().into_iter().chain(file).chain(top_frames(2)));
+                // A pasted stack dump rarely names its signal, so that counts only when it is all there is.
+                if self.kind == Kind::Crash && pass.is_none() && self.frames.is_empty() {
+                    parts.extend(self.signal.map(signal::name));
+                }
+            }
+            _ => {
+                let function = self
+                    .source_function
+                    .as_deref()
+                    .map(|name| frames::unqualified(name).to_owned());
+                parts.extend(pass.into_iter().chain(file).chain(function));
+                // Everyone calls a header's assertions, so the caller tells their failures apart.
+                if self
+                    .source_file
+                    .as_deref()
+                    .is_some_and(|file| file.ends_with(".h"))
+                {
+                    parts.extend(top_frames(1));
+                }
+            }
+        }
+        parts.retain(|part| !part.is_empty());
+        parts.insert(0, self.kind.to_string());
+        parts.join(" | ")
+    }
+}
+
+/// Whether the pass only finds the damage that another one did.
+pub fn is_verifier(pass: &str) -> bool {
+    pass.to_lowercase().contains("verif")
+}

@@ -1,0 +1,169 @@
+//! Failure signatures: what makes two failures the same across commits.
+//!
+//! A log is cleaned (`log`), the line that announces its failure is found (`rules`, or failing
+//! those `complaint`), and the stack printed with it is read (`stack`). `finding` turns these into
+//! a [`Signature`], and `matching` decides whether two signatures show one bug.
+
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::signature::compile($source));
+        &PATTERN
+    }};
+}
+
+mod complaint;
+mod details;
+mod finding;
+mod frames;
+mod log;
+mod matching;
+mod normalize;
+mod rules;
+mod signal;
+mod stack;
+mod wording;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use finding::Finding;
+use log::Log;
+
+/// One failure, free of the addresses, line numbers, paths and value names that vary between runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature {
+    pub kind: Kind,
+    /// One line for people.
+    pub title: String,
+    /// Equal for the same failure. [`Signature::matches`] also follows one whose wording drifts.
+    pub key: String,
+    /// The pass that was running, as the log spells it. A verifier may be named here though an
+    /// earlier pass did the damage.
+    pub pass: Option<String>,
+    /// The function of the input that was being compiled, without its `@` and still mangled.
+    pub function: Option<String>,
+    /// The few plain-text lines that show the failure.
+    pub excerpt: String,
+    /// What the failure said, normalised. Empty if it said nothing.
+    pub message: String,
+    /// The compiler's source file that raised the failure, as the log spells it.
+    pub source_file: Option<String>,
+    /// The compiler's function that raised the failure.
+    pub source_function: Option<String>,
+    /// The compiler's named stack frames, innermost first, without crash handlers and pass managers.
+    pub frames: Vec<String>,
+    /// The signal that ended a [`Kind::Crash`] or [`Kind::StackOverflow`], if known.
+    pub signal: Option<i32>,
+    /// The test or check file that failed, if the log names one.
+    pub test: Option<String>,
+}
+
+/// The sort of failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Assertion,
+    /// The IR or machine verifier refused what a pass produced.
+    Verifier,
+    /// Instruction selection has no pattern for a node.
+    CannotSelect,
+    Unreachable,
+    /// Any other `LLVM ERROR`, or an uncaught C++ exception.
+    Fatal,
+    /// An "internal compiler error" of gcc or rustc.
+    InternalError,
+    Panic,
+    Sanitizer,
+    /// Death by signal, with or without a stack dump.
+    Crash,
+    StackOverflow,
+    OutOfMemory,
+    Hang,
+    /// A FileCheck directive did not hold.
+    CheckMismatch,
+    WrongOutput,
+    /// A command that was meant to fail succeeded.
+    UnexpectedPass,
+    /// The compiler's ordinary refusal of the input or of a flag.
+    Rejected,
+    /// A test runner names a failed test and shows no cause.
+    TestFailed,
+    /// Known only by an error-looking line or by its exit status.
+    Other,
+}
+
+/// How a failed run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exit(i32),
+    Signal(i32),
+    TimedOut,
+}
+
+/// The exit status with which coreutils' `timeout` reports that time ran out.
+const TIMEOUT_STATUS: i32 = 124;
+
+impl Signature {
+    /// The failure that a pasted log shows, if any.
+    pub fn from_log(log: &[u8]) -> Option<Signature> {
+        let log = Log::clean(log);
+        let finding = rules::crash(&log, None)
+            .or_else(|| rules::orderly_failure(&log))
+            .or_else(|| complaint::unmistakable(&log))?;
+        Some(finding.into_signature())
+    }
+
+    /// The failure of a run that is known to have failed. `log` is its stderr, then its stdout.
+    pub fn of_run(ending: Ending, log: &[u8]) -> Signature {
+        let (status, signal) = match ending {
+            Ending::TimedOut => return Finding::new(Kind::Hang, "").into_signature(),
+            Ending::Signal(signal) => (128_i32.saturating_add(signal), Some(signal)),
+            Ending::Exit(status) => (status, signal::from_exit_status(status)),
+        };
+        if signal == Some(signal::CPU_LIMIT) {
+            return Signature::of_run(Ending::TimedOut, log);
+        }
+        let log = Log::clean(log);
+        // A broken pipe only says that the next command left early, and that one says why.
+        rules::crash(&log, signal.filter(|&signal| signal != signal::BROKEN_PIPE))
+            .or_else(|| (status == TIMEOUT_STATUS).then(|| Finding::new(Kind::Hang, "")))
+            .or_else(|| rules::orderly_failure(&log))
+            .or_else(|| complaint::likeliest(&log))
+            .unwrap_or_else(|| Finding::exit_status(status, &log))
+            .into_signature()
+    }
+
+    /// A run that succeeded but did not print what it should.
+    pub fn wrong_output(expected: &str, actual: &str) -> Signature {
+        Finding::wrong_output(expected, actual).into_signature()
+    }
+
+    /// A command under `XFAIL` or `not` that succeeded.
+    pub fn unexpected_pass() -> Signature {
+        Finding::new(Kind::UnexpectedPass, "").into_signature()
+    }
+
+    /// Whether both show the same bug. Symmetric and true for equal keys, but not transitive:
+    /// compare each failure with the one sought.
+    pub fn matches(&self, other: &Signature) -> bool {
+        self.key == other.key || matching::same_bug(self, other)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Compiles one of our patterns with ASCII classes, since Unicode ones are slow to build.
+fn compile(source: &str) -> regex::Regex {
+    let source = source
+        .replace(r"\w", "[0-9A-Za-z_]")
+        .replace(r"\d", "[0-9]")
+        .replace(r"\b", r"(?-u:\b)");
+    regex::Regex::new(&source).expect("patterns are constants, and a test compiles each rule")
+}
