@@ -2,6 +2,7 @@
 
 pub mod arith;
 pub mod driver;
+pub mod fold;
 pub mod ir;
 pub mod parse;
 pub mod passes;

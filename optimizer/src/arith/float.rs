@@ -76,12 +76,30 @@ impl FloatFormat {
 macro_rules! with_format {
     ($format:expr, $F:ident => $body:expr, ppc => $ppc:expr) => {
         match $format {
-            FloatFormat::Half => { type $F = Half; $body }
-            FloatFormat::BFloat => { type $F = BFloat; $body }
-            FloatFormat::Single => { type $F = Single; $body }
-            FloatFormat::Double => { type $F = Double; $body }
-            FloatFormat::X86Fp80 => { type $F = X87DoubleExtended; $body }
-            FloatFormat::Fp128 => { type $F = Quad; $body }
+            FloatFormat::Half => {
+                type $F = Half;
+                $body
+            }
+            FloatFormat::BFloat => {
+                type $F = BFloat;
+                $body
+            }
+            FloatFormat::Single => {
+                type $F = Single;
+                $body
+            }
+            FloatFormat::Double => {
+                type $F = Double;
+                $body
+            }
+            FloatFormat::X86Fp80 => {
+                type $F = X87DoubleExtended;
+                $body
+            }
+            FloatFormat::Fp128 => {
+                type $F = Quad;
+                $body
+            }
             FloatFormat::PpcFp128 => $ppc,
         }
     };

@@ -111,6 +111,16 @@ pub enum MetadataOperand {
     List(Vec<Value>),
 }
 
+impl MetadataOperand {
+    pub fn values_mut(&mut self) -> &mut [Value] {
+        match self {
+            MetadataOperand::Node(_) => &mut [],
+            MetadataOperand::Value(value) => std::slice::from_mut(value),
+            MetadataOperand::List(values) => values,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Link {
     block: Option<BlockId>,

@@ -4,10 +4,7 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Body, ConstId, Flags, GlobalId, InstId, Instruction, MetadataOperand, Module, Name, Op, Symbol,
-    Type, Value,
-};
+use super::{Body, ConstId, Flags, GlobalId, InstId, Instruction, Module, Op, Symbol, Type, Value};
 
 /// Holds a function's body apart from its module, so that both can change. Dropping the editor
 /// puts the body back.
@@ -21,8 +18,10 @@ pub struct Editor<'a> {
     places: Vec<u32>,
     /// By instruction: where its operands start in `places`.
     first_place: Vec<u32>,
-    /// For debug info, which is brought up to date at the end.
-    replacements: FxHashMap<Value, Value>,
+    /// The entries of [`Body::metadata`] that mention each instruction.
+    descriptions: FxHashMap<InstId, Vec<usize>>,
+    /// Ids to give out again, by the number of operands they have places for.
+    recycled: FxHashMap<usize, Vec<InstId>>,
     touched: Vec<InstId>,
     changed: bool,
 }
@@ -46,11 +45,24 @@ impl<'a> Editor<'a> {
             places: Vec::new(),
             first_place: vec![0; body.inst_capacity()],
             body,
-            replacements: FxHashMap::default(),
+            descriptions: FxHashMap::default(),
+            recycled: FxHashMap::default(),
             touched: Vec::new(),
             changed: false,
         };
-        insts.into_iter().for_each(|inst| editor.add_uses(inst));
+        for inst in insts {
+            editor.reserve_places(inst);
+            editor.add_uses(inst);
+        }
+        for (entry, operand) in editor.body.metadata.iter_mut().enumerate() {
+            for inst in operand
+                .values_mut()
+                .iter()
+                .filter_map(|value| value.as_inst())
+            {
+                editor.descriptions.entry(inst).or_default().push(entry);
+            }
+        }
         Some(editor)
     }
 
@@ -89,16 +101,30 @@ impl<'a> Editor<'a> {
         self.changed
     }
 
-    /// The instructions that were added, altered or lost a user since the last call.
+    /// The instructions that were added, altered, erased or lost a user since the last call.
     pub fn take_touched(&mut self) -> Vec<InstId> {
         std::mem::take(&mut self.touched)
     }
 
     pub fn insert_before(&mut self, anchor: InstId, instruction: Instruction) -> InstId {
-        let inst = self.body.create(instruction);
+        let inst = match self
+            .recycled
+            .get_mut(&instruction.operands.len())
+            .and_then(Vec::pop)
+        {
+            Some(inst) => {
+                self.body[inst] = instruction;
+                inst
+            }
+            None => {
+                let inst = self.body.create(instruction);
+                self.uses.push(Vec::new());
+                self.first_place.push(0);
+                self.reserve_places(inst);
+                inst
+            }
+        };
         self.body.insert_before(inst, anchor);
-        self.uses.push(Vec::new());
-        self.first_place.push(0);
         self.add_uses(inst);
         self.touch(Value::Inst(inst));
         inst
@@ -159,24 +185,22 @@ impl<'a> Editor<'a> {
         while let Some(&Use { user, position }) = self.uses(Value::Inst(old)).last() {
             self.set_operand(user, position as usize, new);
         }
-        if !self.body.metadata.is_empty() {
-            self.replacements.insert(Value::Inst(old), new);
-        }
+        self.redescribe(old, new);
         self.erase(old);
     }
 
-    /// Puts `instruction` in the place of `old`, under its name.
-    pub fn replace_with_new(&mut self, old: InstId, instruction: Instruction) -> InstId {
-        let name = std::mem::replace(&mut self.body[old].name, Name::Unnamed);
+    /// Replaces `old` with a plain instruction of the same type, name and source location.
+    pub fn rewrite(&mut self, old: InstId, op: Op, operands: Vec<Value>) {
+        let (name, attachments) = (self.body[old].name, self.location_of(old));
         let new = self.insert_before(
             old,
             Instruction {
                 name,
-                ..instruction
+                attachments,
+                ..Instruction::new(op, self.body[old].ty, operands)
             },
         );
         self.replace(old, Value::Inst(new));
-        new
     }
 
     /// Removes an instruction that nothing uses.
@@ -191,8 +215,21 @@ impl<'a> Editor<'a> {
             self.uses(Value::Inst(inst)).is_empty(),
             "Uses remain when a value is destroyed!"
         );
+        if self.descriptions.contains_key(&inst) {
+            let unknown = self.module.undef(self.body[inst].ty);
+            self.redescribe(inst, Value::Const(unknown));
+        }
         self.body.unlink(inst);
-        self.changed = true;
+        self.touch(Value::Inst(inst));
+    }
+
+    /// Lets a new instruction take the id of an erased one, which the caller must forget. This
+    /// keeps a body from growing however often it is rewritten.
+    pub fn recycle(&mut self, erased: InstId) {
+        self.recycled
+            .entry(self.body[erased].operands.len())
+            .or_default()
+            .push(erased);
     }
 
     /// The operands of an instruction, if they are all constants.
@@ -221,10 +258,14 @@ impl<'a> Editor<'a> {
         &mut self.places[(self.first_place[each.user.index()] + each.position) as usize]
     }
 
+    fn reserve_places(&mut self, inst: InstId) {
+        self.first_place[inst.index()] = self.places.len() as u32;
+        self.places
+            .resize(self.places.len() + self.body[inst].operands.len(), 0);
+    }
+
     fn add_uses(&mut self, user: InstId) {
-        self.first_place[user.index()] = self.places.len() as u32;
         for position in 0..self.body[user].operands.len() as u32 {
-            self.places.push(0);
             self.add_use(Use { user, position });
         }
     }
@@ -249,24 +290,20 @@ impl<'a> Editor<'a> {
         self.touch(value);
     }
 
-    /// Points debug info at whatever finally replaced each value.
-    fn forward_metadata(&mut self) {
-        for operand in &mut self.body.metadata {
-            let values = match operand {
-                MetadataOperand::Node(_) => continue,
-                MetadataOperand::Value(value) => std::slice::from_mut(value),
-                MetadataOperand::List(values) => values,
-            };
-            for value in values {
-                let chain: Vec<_> =
-                    std::iter::successors(Some(*value), |old| self.replacements.get(old).copied())
-                        .collect();
-                if let [replaced @ .., last] = chain.as_slice() {
-                    self.replacements
-                        .extend(replaced.iter().map(|&old| (old, *last)));
-                    *value = *last;
+    /// Points the debug info for `old` at `new`.
+    fn redescribe(&mut self, old: InstId, new: Value) {
+        let Some(entries) = self.descriptions.remove(&old) else {
+            return;
+        };
+        for &entry in &entries {
+            for value in self.body.metadata[entry].values_mut() {
+                if *value == Value::Inst(old) {
+                    *value = new;
                 }
             }
+        }
+        if let Value::Inst(new) = new {
+            self.descriptions.entry(new).or_default().extend(entries);
         }
     }
 }
@@ -281,9 +318,6 @@ impl Index<InstId> for Editor<'_> {
 
 impl Drop for Editor<'_> {
     fn drop(&mut self) {
-        if !self.replacements.is_empty() {
-            self.forward_metadata();
-        }
         if let Some(function) = self.module[self.function].function_mut() {
             function.body = Some(std::mem::take(&mut self.body));
         }

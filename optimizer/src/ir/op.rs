@@ -222,6 +222,10 @@ impl Op {
         }
     }
 
+    pub fn is_must_tail_call(&self) -> bool {
+        matches!(self, Op::Call(call) if call.kind == CallKind::MustTail)
+    }
+
     /// Whether it receives exceptions, and so must come right after its block's phis.
     pub fn is_exception_pad(&self) -> bool {
         matches!(

@@ -245,6 +245,28 @@ impl Types {
         }
     }
 
+    /// Whether these are pointers whose bits are a stable address.
+    pub fn is_integral_pointer(&self, ty: Type) -> bool {
+        self.address_space(ty)
+            .is_some_and(|space| self.data_layout.is_integral(space))
+    }
+
+    /// The scalar integer in which offsets from these pointers are computed.
+    pub fn index_type(&mut self, pointer: Type) -> Option<Type> {
+        Some(
+            self.int(
+                self.data_layout
+                    .pointer(self.address_space(pointer)?)
+                    .index_bits,
+            ),
+        )
+    }
+
+    /// Whether only its target knows what may be done with this type.
+    pub fn is_target(&self, ty: Type) -> bool {
+        matches!(self[ty], TypeKind::Target { .. })
+    }
+
     /// What a typed pointer, or each typed pointer in a vector, points to.
     pub fn pointee(&self, ty: Type) -> Option<Type> {
         match self[self.scalar(ty)] {

@@ -123,6 +123,10 @@ fn skip_name(bytes: &[u8], mut at: usize) -> usize {
 
 fn skip_number(bytes: &[u8], start: usize) -> usize {
     let end = skip_name(bytes, start + 1);
+    // Old files write `[4x i8]`.
+    if bytes[end - 1] == b'x' && bytes.get(end) != Some(&b':') {
+        return end - 1;
+    }
     let has_exponent =
         end < bytes.len() && bytes[end] == b'+' && matches!(bytes[end - 1], b'e' | b'E');
     if has_exponent {

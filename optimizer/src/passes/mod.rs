@@ -1,7 +1,11 @@
 //! The passes, and how they are named. Each works on one function at a time.
 
+mod dce;
+mod instcombine;
+mod instsimplify;
 mod pipeline;
 mod type_promotion;
+mod worklist;
 
 use crate::ir::{Editor, GlobalId, Module};
 pub use pipeline::{Step, parse_pipeline};
@@ -15,12 +19,32 @@ pub struct Pass {
     run: fn(&mut Editor),
 }
 
-pub const PASSES: &[Pass] = &[Pass {
-    name: "typepromotion",
-    aliases: &["type-promotion"],
-    summary: "Widen narrow integer arithmetic to register width (ARM and AArch64)",
-    run: type_promotion::run,
-}];
+pub const PASSES: &[Pass] = &[
+    Pass {
+        name: "dce",
+        aliases: &[],
+        summary: "Erase instructions that are unused and have no effect",
+        run: dce::run,
+    },
+    Pass {
+        name: "instcombine",
+        aliases: &[],
+        summary: "Combine casts with casts, phis, loads, stores and addresses",
+        run: instcombine::run,
+    },
+    Pass {
+        name: "instsimplify",
+        aliases: &["constprop"],
+        summary: "Fold constants and apply identities (also: constprop)",
+        run: instsimplify::run,
+    },
+    Pass {
+        name: "typepromotion",
+        aliases: &["type-promotion"],
+        summary: "Widen narrow integer arithmetic to register width (ARM and AArch64)",
+        run: type_promotion::run,
+    },
+];
 
 impl Pass {
     pub fn named(name: &str) -> Option<&'static Pass> {

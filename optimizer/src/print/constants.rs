@@ -23,12 +23,7 @@ impl Printer<'_> {
             Constant::Poison => self.text("poison"),
             Constant::Global(global) => self.global_name(*global),
             Constant::Aggregate(members) => self.aggregate(ty, members),
-            Constant::Splat(lane) => match module.types.fixed_lanes(ty) {
-                Some(count) if !module.dialect.splats => {
-                    self.aggregate(ty, &vec![*lane; count as usize])
-                }
-                _ => self.enclosed("splat (", &[*lane], ")"),
-            },
+            Constant::Splat(lane) => self.splat(ty, *lane),
             Constant::Bytes(bytes) => {
                 self.text("c");
                 push_quoted(&mut self.out, bytes);
@@ -111,6 +106,26 @@ impl Printer<'_> {
                 types.fields(ty).is_some_and(|fields| fields.1),
                 Self::typed_constant,
             ),
+        }
+    }
+
+    fn splat(&mut self, ty: Type, lane: ConstId) {
+        let module = self.module;
+        match module.types.lanes(ty) {
+            Some(lanes) if !module.dialect.splats && lanes.scalable => {
+                let (vector, count) = (module.type_text(ty), lanes.count);
+                self.format(format_args!(
+                    "shufflevector ({vector} insertelement ({vector} undef, "
+                ));
+                self.typed_constant(lane);
+                self.format(format_args!(
+                    ", i32 0), {vector} undef, <vscale x {count} x i32> zeroinitializer)"
+                ));
+            }
+            Some(lanes) if !module.dialect.splats => {
+                self.aggregate(ty, &vec![lane; lanes.count as usize])
+            }
+            _ => self.enclosed("splat (", &[lane], ")"),
         }
     }
 

@@ -119,9 +119,7 @@ impl Checker<'_> {
                     "Block containing LandingPadInst must be jumped to only by the unwind edge of an invoke.",
                 )
             }
-            Op::Call(call)
-                if call.kind == CallKind::MustTail && !self.is_returned_at_once(inst) =>
-            {
+            op if op.is_must_tail_call() && !self.is_returned_at_once(inst) => {
                 Err("musttail call must precede a ret with an optional bitcast")
             }
             Op::Ret
