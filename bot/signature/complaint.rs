@@ -17,7 +17,7 @@ pub fn unmistakable(log: &Log) -> Option<Finding> {
 /// What a program said before a signal ended it, as opposed to what others said about that.
 pub fn before_signal(log: &Log, is_report: fn(Line) -> bool) -> Option<Finding> {
     gravest(log, |line| {
-        gravity(line) != Some(Gravity::Relayed) && !is_report(line)
+        gravity(line) <= Some(Gravity::Error) && !is_report(line)
     })
 }
 
@@ -71,11 +71,11 @@ fn gravity(line: Line) -> Option<Gravity> {
     } else {
         return None;
     };
-    if is_harmless(text) || line.is_quotation() {
+    if is_harmless(text) || line.is_aside() {
         return None;
     }
     let relayed = pattern!(
-        r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )|(?:command failed|completed) with exit"
+        r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )|(?:command failed|completed) (?:with exit|due to)"
     );
     Some(if relayed.is_match(text) {
         Gravity::Relayed

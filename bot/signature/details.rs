@@ -2,14 +2,24 @@
 
 use super::finding::Finding;
 use super::log::Line;
-use super::{Kind, complaint, normalize, signal, stack};
+use super::{Kind, complaint, frames, normalize, signal, stack, wording};
 
 /// How far above its verdict the verifier's first complaint is sought.
 const MAX_VERIFIER_LINES: usize = 10_000;
 
-/// An assertion is source text: its numbers are part of it, and its spacing is not.
+/// A C assertion is source text, of which numbers are part. Rust's holds the values at hand.
 pub fn assertion(finding: &mut Finding, _: Line) {
-    finding.message = normalize::source_text(&finding.said);
+    let in_rust = finding
+        .source_file
+        .as_ref()
+        .is_some_and(|file| file.ends_with(".rs"));
+    if in_rust {
+        finding.message = pattern!(" left: .*")
+            .replace(&finding.message, "")
+            .into_owned();
+    } else if !wording::is_prose(&finding.said) {
+        finding.message = normalize::source_text(&finding.said);
+    }
 }
 
 /// `llvm_unreachable` prints its message, if it has one, on the line before.
@@ -134,15 +144,13 @@ pub fn internal_error(finding: &mut Finding, line: Line) {
         } else if let Some(function) =
             capture(pattern!(r"In (?:member )?function [‘'](.+)[’']"), above)
         {
-            finding.function = finding
-                .function
-                .take()
-                .or(super::frames::function_name(function));
+            finding.function = finding.function.take().or(frames::function_name(function));
         }
     }
     if let Some(place) = pattern!(r"\bin (.+), at ([^ ]+):\d+$").captures(&finding.said) {
-        finding.source_function = super::frames::function_name(&place[1]);
+        finding.source_function = frames::function_name(&place[1]);
         finding.source_file = Some(place[2].to_owned());
+        finding.message.clear();
     } else if let Some(signal) = signal::described_by(&finding.said) {
         finding.kind = Kind::Crash;
         finding.signal = Some(signal);
@@ -175,6 +183,17 @@ pub fn last_words(finding: &mut Finding, line: Line) {
     {
         finding.say_above(above);
     }
+}
+
+/// `check-ir` follows its verdict with the arguments that show it.
+pub fn counterexample(finding: &mut Finding, line: Line) {
+    let shown = line
+        .below()
+        .take_while(|below| below.text.starts_with(' '))
+        .take(8);
+    finding
+        .excerpt
+        .extend(shown.map(|below| below.text.to_owned()));
 }
 
 pub fn diff(finding: &mut Finding, line: Line) {

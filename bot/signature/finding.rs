@@ -1,7 +1,7 @@
-//! The facts gathered about one failure, and the title and key that are made of them.
+//! The facts gathered about one failure, and the title that is made of them.
 
 use super::log::{Line, Log};
-use super::{Kind, Signature, frames, normalize, signal};
+use super::{Kind, Signature, key, normalize, signal, wording};
 
 const MAX_MESSAGE_CHARS: usize = 1_000;
 const MAX_NAME_CHARS: usize = 4_000;
@@ -118,6 +118,14 @@ impl Finding {
         }
     }
 
+    /// Whether nothing tells this crash from another but its signal.
+    pub fn is_bare_crash(&self) -> bool {
+        self.kind == Kind::Crash
+            && self.message.is_empty()
+            && self.pass.is_none()
+            && self.frames.is_empty()
+    }
+
     /// Whether a stack printed after this failure is its own.
     pub fn has_stack(&self) -> bool {
         use Kind::*;
@@ -134,10 +142,10 @@ impl Finding {
             .collect();
         let bounded =
             |name: Option<String>| name.map(|name| normalize::shortened(&name, MAX_NAME_CHARS));
-        Signature {
+        let signature = Signature {
             kind: self.kind,
             title: normalize::shortened(&self.title(), MAX_TITLE_CHARS),
-            key: self.key(),
+            key: String::new(),
             pass: bounded(self.pass),
             function: bounded(self.function),
             excerpt: excerpt.join("\n"),
@@ -147,6 +155,10 @@ impl Finding {
             frames: self.frames,
             signal: self.signal,
             test: bounded(self.test),
+        };
+        Signature {
+            key: key::of(&signature),
+            ..signature
         }
     }
 
@@ -181,6 +193,7 @@ impl Finding {
             }
             Kind::WrongOutput => self.function.as_ref(),
             Kind::TestFailed | Kind::UnexpectedPass => self.test.as_ref(),
+            Kind::CheckMismatch if self.said.is_empty() => self.test.as_ref(),
             _ => None,
         };
         if let Some(place) = place {
@@ -188,71 +201,10 @@ impl Finding {
         }
         // An assertion's own explanation reads better than its condition.
         let explanation =
-            (self.kind == Kind::Assertion).then(|| super::wording::explanation(&self.message));
+            (self.kind == Kind::Assertion).then(|| wording::explanation(&self.message));
         match explanation.flatten().unwrap_or(&self.said) {
             "" => title,
             said => format!("{title}: {said}"),
         }
     }
-
-    fn key(&self) -> String {
-        let mut parts = vec![self.message.clone()];
-        let pass = self
-            .pass
-            .as_deref()
-            .filter(|pass| !is_verifier(pass))
-            .map(normalize::pass);
-        let file = self
-            .source_file
-            .as_deref()
-            .map(|file| normalize::file_stem(file).to_owned());
-        let top_frames = |count| {
-            frames::telling(&self.frames)
-                .into_iter()
-                .take(count)
-                .map(str::to_owned)
-        };
-        match self.kind {
-            Kind::Hang | Kind::WrongOutput | Kind::UnexpectedPass | Kind::OutOfMemory => {
-                parts.clear()
-            }
-            Kind::Rejected | Kind::Other => {}
-            Kind::TestFailed => parts.extend(self.test.clone()),
-            Kind::CheckMismatch => parts.extend(
-                self.test
-                    .as_deref()
-                    .map(|test| normalize::file_stem(test).to_owned()),
-            ),
-            Kind::Crash | Kind::StackOverflow | Kind::Sanitizer => {
-                parts.extend(pass.clone().into_iter().chain(file).chain(top_frames(2)));
-                // A pasted stack dump rarely names its signal, so that counts only when it is all there is.
-                if self.kind == Kind::Crash && pass.is_none() && self.frames.is_empty() {
-                    parts.extend(self.signal.map(signal::name));
-                }
-            }
-            _ => {
-                let function = self
-                    .source_function
-                    .as_deref()
-                    .map(|name| frames::unqualified(name).to_owned());
-                parts.extend(pass.into_iter().chain(file).chain(function));
-                // Everyone calls a header's assertions, so the caller tells their failures apart.
-                if self
-                    .source_file
-                    .as_deref()
-                    .is_some_and(|file| file.ends_with(".h"))
-                {
-                    parts.extend(top_frames(1));
-                }
-            }
-        }
-        parts.retain(|part| !part.is_empty());
-        parts.insert(0, self.kind.to_string());
-        parts.join(" | ")
-    }
-}
-
-/// Whether the pass only finds the damage that another one did.
-pub fn is_verifier(pass: &str) -> bool {
-    pass.to_lowercase().contains("verif")
 }

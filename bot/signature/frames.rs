@@ -21,11 +21,11 @@ pub fn symbol_name(symbol: &str) -> Option<String> {
 /// The qualified name in a declaration, without return type, template arguments and parameters.
 pub fn function_name(declaration: &str) -> Option<String> {
     let noise = pattern!(
-        r"(?:\(anonymous namespace\)|\{anonymous\}|`anonymous namespace')::|\[abi:\w+\]|::h[0-9a-f]{16}$|::\{\{?closure[^:]*"
+        r"(?:\(anonymous namespace\)|\{anonymous\}|`anonymous namespace')::|\bdecltype ?\((?:[^()]|\([^()]*\))*\)|\[(?:abi:\w+|[0-9a-f]{8,16})\]|::h[0-9a-f]{16}$|::\{\{?closure[^:]*"
     );
     let declaration = noise.replace_all(declaration, "");
-    // Rust's `<Type as Trait>::method`.
-    let declaration = pattern!(r"^<([\w:]+).*>::").replace(&declaration, "$1::");
+    // Rust's `<Type as Trait>::method`, by its trait if the type is built in.
+    let declaration = pattern!(r"^<(?:[^:]* as )?([\w:]+).*>::").replace(&declaration, "$1::");
     let mut name = String::new();
     let mut depth = 0_usize;
     for character in declaration.chars() {
@@ -56,7 +56,7 @@ pub fn unqualified(name: &str) -> &str {
 /// Whether the function runs because of a crash, and so is not its cause.
 pub fn is_crash_handler(name: &str) -> bool {
     pattern!(concat!(
-        r"PrintStackTrace|SignalHandler|CrashRecoveryContextImpl::HandleCrash|llvm_unreachable_internal|report_fatal_error|reportFatal\w+Error",
+        r"PrintStackTrace|SignalHandler|CrashRecoveryContextImpl::HandleCrash|llvm_unreachable_internal|report_fatal_error|reportFatal\w+Error|reportGISelFailure|CheckFailed$",
         r"|^(?:__GI_)?_*(?:sigtramp|restore_rt|pthread_kill\w*|g?(?:raise|signal)|abort|assert_fail\w*|assert_rtn|libc_message\w*)$",
         r"|^(?:crash_signal|fancy_abort|internal_error)$|rust_begin_unwind|^core::panicking::",
     ))
@@ -65,7 +65,7 @@ pub fn is_crash_handler(name: &str) -> bool {
 
 /// Whether the function belongs to a language's own library.
 pub fn is_runtime(name: &str) -> bool {
-    pattern!(r"^(?:(?:std|core|alloc)::|__|_int_|operator$|(?:c?free|[mc]alloc|realloc|malloc_\w+|mem(?:cpy|move|set|cmp)|str(?:len|cmp|cpy))$)").is_match(name)
+    pattern!(r"^(?:(?:std|core|alloc)::|__|_int_|operator$|(?:exit|c?free|[mc]alloc|realloc|malloc_\w+|mem(?:cpy|move|set|cmp)|str(?:len|cmp|cpy))$)").is_match(name)
 }
 
 /// Whether the function runs every pass alike, so that it and its callers tell no bugs apart.

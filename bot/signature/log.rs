@@ -48,14 +48,20 @@ impl Log {
         std::iter::successors(self.line_at(0), |line| line.next())
     }
 
-    /// The lines that contain `needle`, found without visiting the others.
-    pub fn lines_with<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Line<'a>> {
+    /// The lines before offset `limit` that contain `needle`, found without visiting the others.
+    pub fn lines_with<'a>(
+        &'a self,
+        needle: &'a str,
+        limit: usize,
+    ) -> impl Iterator<Item = Line<'a>> {
         let finder = memmem::Finder::new(needle);
+        let searched =
+            &self.text.as_bytes()[..limit.saturating_add(needle.len()).min(self.text.len())];
         let mut from = 0;
         std::iter::from_fn(move || {
-            let line = self.line_at(from + finder.find(&self.text.as_bytes()[from..])?)?;
+            let line = self.line_at(from + finder.find(searched.get(from..)?)?)?;
             from = line.end();
-            Some(line)
+            (line.offset < limit).then_some(line)
         })
     }
 
@@ -98,15 +104,17 @@ impl<'a> Line<'a> {
         std::iter::successors(self.previous(), |line| line.previous())
     }
 
-    /// Whether the line only repeats source code, a command or a test's expectation.
-    pub fn is_quotation(self) -> bool {
-        let echo =
-            pattern!(r"^(\d+ +\| |\++ |(;+|//+|#) *[A-Z][A-Z0-9_-]*:|RUN: |\d+\.\tProgram )");
-        echo.is_match(self.trimmed()) || self.is_underlined()
+    /// Whether the line is a warning, or only repeats source code, a command or an expectation.
+    pub fn is_aside(self) -> bool {
+        let aside = pattern!(concat!(
+            r"^(?:(?:[^ ]+: )*(?:warning|note|remark): |\d+ +\| |\++ |\d+\.[ \t]+Program ",
+            r"|(?:;+|//+|#) *[A-Z][A-Z\d_-]*:|RUN: )",
+        ));
+        aside.is_match(self.trimmed()) || self.is_underlined()
     }
 
     /// Whether a diagnostic's caret points into this line.
-    pub fn is_underlined(self) -> bool {
+    fn is_underlined(self) -> bool {
         self.next().is_some_and(|next| {
             let marks = next.trimmed();
             marks.bytes().all(|byte| b"^~ ".contains(&byte)) && marks.contains('^')

@@ -1,8 +1,9 @@
 //! Failure signatures: what makes two failures the same across commits.
 //!
-//! A log is cleaned (`log`), the line that announces its failure is found (`rules`, or failing
-//! those `complaint`), and the stack printed with it is read (`stack`). `finding` turns these into
-//! a [`Signature`], and `matching` decides whether two signatures show one bug.
+//! A log is cleaned (`log`) and searched (`scan`) for a line that announces a failure (`rules`),
+//! or else for one that looks like an error (`complaint`). The lines around it (`details`) and
+//! its stack (`stack`) fill in a `finding`, which becomes a [`Signature`] with a title and a `key`.
+//! `matching` decides whether two signatures show one bug.
 
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {
@@ -17,12 +18,16 @@ mod complaint;
 mod details;
 mod finding;
 mod frames;
+mod key;
 mod log;
 mod matching;
 mod normalize;
 mod rules;
+mod scan;
 mod signal;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use std::fmt;
@@ -110,8 +115,8 @@ impl Signature {
     /// The failure that a pasted log shows, if any.
     pub fn from_log(log: &[u8]) -> Option<Signature> {
         let log = Log::clean(log);
-        let finding = rules::crash(&log, None)
-            .or_else(|| rules::orderly_failure(&log))
+        let finding = scan::crash(&log, None)
+            .or_else(|| scan::orderly_failure(&log))
             .or_else(|| complaint::unmistakable(&log))?;
         Some(finding.into_signature())
     }
@@ -128,9 +133,9 @@ impl Signature {
         }
         let log = Log::clean(log);
         // A broken pipe only says that the next command left early, and that one says why.
-        rules::crash(&log, signal.filter(|&signal| signal != signal::BROKEN_PIPE))
+        scan::crash(&log, signal.filter(|&signal| signal != signal::BROKEN_PIPE))
             .or_else(|| (status == TIMEOUT_STATUS).then(|| Finding::new(Kind::Hang, "")))
-            .or_else(|| rules::orderly_failure(&log))
+            .or_else(|| scan::orderly_failure(&log))
             .or_else(|| complaint::likeliest(&log))
             .unwrap_or_else(|| Finding::exit_status(status, &log))
             .into_signature()
@@ -146,10 +151,32 @@ impl Signature {
         Finding::new(Kind::UnexpectedPass, "").into_signature()
     }
 
-    /// Whether both show the same bug. Symmetric and true for equal keys, but not transitive:
-    /// compare each failure with the one sought.
+    /// Whether both show the same bug. Symmetric but not transitive: compare each failure with
+    /// the one sought. Equal keys match, unless one message stands over clearly different stacks.
     pub fn matches(&self, other: &Signature) -> bool {
-        self.key == other.key || matching::same_bug(self, other)
+        matching::same_bug(self, other)
+    }
+
+    /// The pass, unless it is a verifier, which only finds the damage that another one did.
+    pub fn suspect_pass(&self) -> Option<&str> {
+        self.pass
+            .as_deref()
+            .filter(|pass| !pass.to_lowercase().contains("verif"))
+    }
+
+    /// The frames that locate the bug, less the function that the message already names.
+    fn callers(&self) -> Vec<&str> {
+        let site = self.source_function.as_deref().map(frames::unqualified);
+        let mut callers = frames::telling(&self.frames);
+        callers.retain(|frame| Some(frames::unqualified(frame)) != site);
+        callers
+    }
+
+    /// Everyone calls a header's assertions, so only the caller tells their failures apart.
+    fn is_from_header(&self) -> bool {
+        self.source_file
+            .as_ref()
+            .is_some_and(|file| file.ends_with(".h") || file.ends_with(".hpp"))
     }
 }
 

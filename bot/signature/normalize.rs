@@ -26,7 +26,7 @@ pub fn message(text: &str) -> String {
 
 /// An asserted expression, spelled the same whichever C library printed it.
 pub fn source_text(text: &str) -> String {
-    let text = pattern!(r"\b0x[0-9a-fA-F]{6,}\b").replace_all(text, "<n>");
+    let text = pattern!(r"\b0x[0-9a-fA-F]{4,}\b").replace_all(text, "<n>");
     let words: Vec<&str> = text.split_whitespace().collect();
     words.join(" ").replace("\" \"", "")
 }

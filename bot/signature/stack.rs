@@ -57,6 +57,18 @@ pub fn starts_job(line: Line) -> bool {
     .is_match(line.trimmed())
 }
 
+/// The lit test whose output holds this line.
+pub fn enclosing_test(line: Line) -> Option<String> {
+    let mut above = line.above().take(MAX_LINES);
+    let verdict = above.find(|line| {
+        ["FAIL: ", "PASS: "]
+            .iter()
+            .any(|start| line.text.starts_with(start))
+    })?;
+    let name = verdict.text.strip_prefix("FAIL: ")?.split_once(" :: ")?.1;
+    name.split(' ').next().map(str::to_owned)
+}
+
 /// The name of a function of the input, without LLVM's sigil and quotes.
 pub fn input_function(spelling: &str) -> String {
     spelling
