@@ -124,6 +124,7 @@ fn read_module(options: &Options, stdin: &mut dyn Read) -> Result<Module, Failur
     if let Some(layout) = &options.data_layout {
         module.types.set_data_layout(layout.clone());
     }
+    module.state_alignments();
     if !options.disable_verify {
         verify(&module).map_err(|broken| Failure::Rejected {
             details: format!("{broken}\n"),

@@ -60,7 +60,7 @@ impl Folder<'_> {
         self.expression(op, flags, ty, operands)
     }
 
-    /// `ptrtoint` of a `getelementptr` that starts from null.
+    /// `ptrtoint` of a `getelementptr` that starts from null, or from another number.
     pub(super) fn address_as_integer(&mut self, address: ConstId, to: Type) -> Option<ConstId> {
         // An offset is one number, so a vector of addresses has to be taken apart first.
         if self.module.types.is_vector(to) {
@@ -98,6 +98,12 @@ impl Folder<'_> {
         let (base, indices) = (operands[0], &operands[1..]);
         let source = match op {
             Op::GetElementPtr { source, .. } => source,
+            Op::Cast(CastOp::IntToPtr)
+                if self.module.types.size_in_bits(ty)
+                    == self.module.types.size_in_bits(index_type) =>
+            {
+                return self.resize(base, index_type, CastOp::ZExt);
+            }
             Op::BITCAST if self.module.types.is_pointer(self.type_of(base)) => {
                 return self.offset_from_null(base);
             }

@@ -58,7 +58,7 @@ impl Folder<'_> {
         if op == CastOp::BitCast {
             return self.bitcast(value, to);
         }
-        if self.module.types.is_vector(to) {
+        if self.module.types.is_vector(to) && op != CastOp::AddrSpaceCast {
             return self.lanewise(to, &[value], &|folder, to, lanes| {
                 folder
                     .evaluate_cast(op, flags, lanes[0], to)

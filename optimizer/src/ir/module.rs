@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use super::ids::id_type;
-use super::{Body, ConstId, Constants, Name, Symbol, Symbols, Type, Types, Value};
+use super::{Access, Body, ConstId, Constants, Name, Op, Symbol, Symbols, Type, Types, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -159,6 +159,33 @@ impl Module {
             Value::Argument(index) => body.arguments[index as usize].ty,
             Value::Const(constant) => self.constants.type_of(constant),
             Value::Metadata(_) => Type::METADATA,
+        }
+    }
+
+    /// Spells out the alignment of each load and store that leaves it to the data layout.
+    pub fn state_alignments(&mut self) {
+        for index in 0..self.globals.len() {
+            let Some(mut body) = self.globals[index]
+                .function_mut()
+                .and_then(|function| function.body.take())
+            else {
+                continue;
+            };
+            let unstated = body.all_insts().filter_map(|inst| match body[inst].op {
+                Op::Load(Access { align: None, .. }) => Some((inst, body[inst].ty)),
+                Op::Store(Access { align: None, .. }) => {
+                    Some((inst, self.type_of(&body, body[inst].operands[0])))
+                }
+                _ => None,
+            });
+            for (inst, ty) in unstated.collect::<Vec<_>>() {
+                if let Op::Load(access) | Op::Store(access) = &mut body[inst].op {
+                    access.align = self.types.abi_align(ty);
+                }
+            }
+            if let Some(function) = self.globals[index].function_mut() {
+                function.body = Some(body);
+            }
         }
     }
 
