@@ -47,61 +47,76 @@ fn gravest(log: &Log, admits: impl Fn(Line) -> bool) -> Option<Finding> {
     Some(finding)
 }
 
-/// A pattern for any of `$words` standing alone, outside a path, a flag or a longer name.
+/// A pattern for any of the words standing alone, outside a path, a flag or a longer name.
 macro_rules! word {
-    ($words:literal) => {
+    ($($words:literal),+ $(,)?) => {
         pattern!(concat!(
             r#"(?i-u)(?:^|[ \t\[(*:!'"])(?:"#,
-            $words,
-            r#")(?:$|[ \t\]):;,!*'"]|\.+(?: |$))"#
+            $($words,)+
+            r#")(?:$|[ \t\]):;,!*'"]|\.+(?: |$))"#,
         ))
     };
 }
 
 fn gravity(line: Line) -> Option<Gravity> {
-    let text = line.trimmed();
-    let gravity = if word!(
-        r"crash(?:e[sd])?|assert(?:ion)?|panic(?:ked)?|bug|fatal|abort(?:ed|ing)?|ice|segfault|sig(?:segv|abrt)|segmentation fault|unreachable|internal error|overflow|miscompil\w+|corrupt\w*"
-    ).is_match(text) {
-        Gravity::Crash
-    } else if word!(r"[\w.]*(?:error|exception)").is_match(text) {
-        Gravity::Error
-    } else if word!(r"fail(?:s|ed|ure)?|wrong|mismatch|incorrect|invalid|illegal|unexpected|unsupported|cannot|unable|broken|not ok").is_match(text) {
-        Gravity::Failure
-    } else {
-        return None;
-    };
-    if is_harmless(text) || line.is_aside() {
-        return None;
-    }
-    let relayed = pattern!(
-        r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )|(?:command failed|completed) (?:with exit|due to)"
+    let crash = word!(
+        r"crash(?:e[sd])?|assert(?:ion)?|panic(?:ked)?|bug|fatal|abort(?:ed|ing)?|ice|segfault",
+        r"|sig(?:segv|abrt)|segmentation fault|unreachable|internal error|overflow",
+        r"|miscompil\w+|corrupt\w*",
     );
-    Some(if relayed.is_match(text) {
-        Gravity::Relayed
+    let error = word!(r"[\w.]*(?:error|exception)");
+    let failure = word!(
+        r"fail(?:s|ed|ure)?|wrong|mismatch|incorrect|invalid|illegal|unexpected|unsupported",
+        r"|cannot|unable|broken|not ok",
+    );
+    let relayed = pattern!(concat!(
+        r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )",
+        r"|(?:command failed|completed) (?:with exit|due to)",
+    ));
+    let text = line.trimmed();
+    let levels = [
+        (crash, Gravity::Crash),
+        (error, Gravity::Error),
+        (failure, Gravity::Failure),
+    ];
+    let (_, gravity) = levels.into_iter().find(|(words, _)| words.is_match(text))?;
+    if is_harmless(text) || line.is_aside() {
+        None
+    } else if relayed.is_match(text) {
+        Some(Gravity::Relayed)
     } else {
-        gravity
-    })
+        Some(gravity)
+    }
 }
 
-/// Warnings, progress, passing tests and counts of zero.
 fn is_harmless(text: &str) -> bool {
     pattern!(concat!(
         r"(?i-u)\b(?:warning|note|remark|info|debug|hint|help)[:\]]",
-        r"|^(?:-- |checking |running |testing |compiling |building |downloaded |HEAD is now at |\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK) +\])",
-        r"|^(?:ok|pass|passed|xfail|skip|unsupported)(?::| +:| \d)|\.\.\. ?(?:ok|ignored)$|\(ignored\)$|\bexpectedly failed",
-        r"|^(?:[ -~]*[,;:.] )?(?:0|no) (?:tests? )?(?:errors?|fail\w*|crash\w*)(?:$|[,;.] ?| found)|\b0 tests failed",
-        r"|\b(?:errors?|fail\w*) *[:=] *0(?:$|[,; ])|\bwithout (?:errors?|fail)",
+        // Progress.
+        r"|^(?:-- |checking |running |testing |compiling |building |downloaded |HEAD is now at )",
+        r"|^\[ *(?:\d+/\d+|\d+%|RUN +|OK +)\]",
+        // Tests that did as expected.
+        r"|^(?:ok|pass|passed|xfail|skip|unsupported)(?::| +:| \d)|\.\.\. ?(?:ok|ignored)$",
+        r"|\(ignored\)$|\bexpectedly failed",
+        // IR on standard output: comments, labels and instructions.
+        r#"|^(?:; |(?:"[ -~]*"|[\w.]+):(?:$| +; )|(?:br|to|tail|call|invoke|store) [ -~]*[%@])"#,
+        // Counts of zero.
+        r"|^(?:[ -~]*[,;:.] )?(?:0|no) (?:tests? )?(?:errors?|fail\w*|crash\w*)(?:$|[,;.]| found)",
+        r"|\b0 tests failed|\b(?:errors?|fail\w*) *[:=] *0(?:$|[,; ])|\bwithout (?:errors?|fail)",
     ))
     .is_match(text)
 }
 
-/// Whether the alarming word leads the line, labels it, is shouted, or is its verb.
+/// Whether the alarming word is more than a mention.
 fn is_announcement(line: Line) -> bool {
     pattern!(concat!(
-        r"^(?:[^ ]+: |[^A-Za-z]*)*(?i-u:crash|assert|panic|bug|fatal|abort|internal|error|fail|segfault|segmentation|miscompil|wrong|not ok)",
-        r"|(?i-u:error|exception|failure|bug|panic|crash|fatal)(?::| in | at )|\b(?:FAIL|ERROR|FATAL|BUG|ICE\b)",
-        r"|\b(?:failed|crashed|panicked|aborted)\b|\*\*\* .*Error",
+        // It leads the line.
+        r"^(?:[^ ]+: |[^A-Za-z]*)*(?i-u:crash|assert|panic|bug|fatal|abort|internal|error|fail",
+        r"|segfault|segmentation|miscompil|wrong|not ok)",
+        // It labels what follows.
+        r"|(?i-u:error|exception|failure|bug|panic|crash|fatal)(?::| in | at )",
+        // It is shouted, or is the verb.
+        r"|\b(?:FAIL|ERROR|FATAL|BUG|ICE\b)|\*\*\* .*Error|\b(?:failed|crashed|panicked|aborted)\b",
     ))
     .is_match(line.trimmed())
 }

@@ -57,7 +57,7 @@ pub fn verifier(finding: &mut Finding, line: Line) {
     }
 }
 
-/// The verifier's complaint about the input, which `opt` prints above its verdict and `llvm-as` below.
+/// `opt` prints the complaint about its input above its verdict, and `llvm-as` below.
 pub fn broken_input(finding: &mut Finding, line: Line) {
     match line
         .next()

@@ -5,9 +5,11 @@ pub const MAX_FRAMES: usize = 16;
 
 /// The function that a frame names after its address, if it has a symbol.
 pub fn symbol_name(symbol: &str) -> Option<String> {
-    let place = pattern!(
-        r"(?:^| +)(?:\(?[^ ()]*[/\\][^ ]*|[^ ]+\.\w+:\d[\d:]*|\([^ ]+\+0x\w+\)|\+ \d+|at .*|\(BuildId: .*)(?: .*)?$"
-    );
+    // A path, a file and line, a module and offset, or an offset alone.
+    let place = pattern!(concat!(
+        r"(?:^| +)(?:\(?[^ ()]*[/\\][^ ]*|[^ ]+\.\w+:\d[\d:]*|\([^ ]+\+0x\w+\)|\+ \d+",
+        r"|at .*|\(BuildId: .*)(?: .*)?$",
+    ));
     let symbol = place.replace(symbol, "");
     let demangled = symbol.starts_with("_Z").then(|| {
         cpp_demangle::Symbol::new(symbol.as_bytes())
@@ -20,9 +22,12 @@ pub fn symbol_name(symbol: &str) -> Option<String> {
 
 /// The qualified name in a declaration, without return type, template arguments and parameters.
 pub fn function_name(declaration: &str) -> Option<String> {
-    let noise = pattern!(
-        r"(?:\(anonymous namespace\)|\{anonymous\}|`anonymous namespace')::|\bdecltype ?\((?:[^()]|\([^()]*\))*\)|\[(?:abi:\w+|[0-9a-f]{8,16})\]|::h[0-9a-f]{16}$|::\{\{?closure[^:]*"
-    );
+    let noise = pattern!(concat!(
+        r"(?:\(anonymous namespace\)|\{anonymous\}|`anonymous namespace')::",
+        r"|\bdecltype ?\((?:[^()]|\([^()]*\))*\)|\[abi:\w+\]",
+        // Rust's hashes, closures and impl blocks.
+        r"|<impl [^>]*>+::|\[[0-9a-f]{8,16}\]|::h[0-9a-f]{16}$|::\{\{?closure[^:]*",
+    ));
     let declaration = noise.replace_all(declaration, "");
     // Rust's `<Type as Trait>::method`, by its trait if the type is built in.
     let declaration = pattern!(r"^<(?:[^:]* as )?([\w:]+).*>::").replace(&declaration, "$1::");
@@ -56,8 +61,13 @@ pub fn unqualified(name: &str) -> &str {
 /// Whether the function runs because of a crash, and so is not its cause.
 pub fn is_crash_handler(name: &str) -> bool {
     pattern!(concat!(
-        r"PrintStackTrace|SignalHandler|CrashRecoveryContextImpl::HandleCrash|llvm_unreachable_internal|report_fatal_error|reportFatal\w+Error|reportGISelFailure|CheckFailed$",
-        r"|^(?:__GI_)?_*(?:sigtramp|restore_rt|pthread_kill\w*|g?(?:raise|signal)|abort|assert_fail\w*|assert_rtn|libc_message\w*)$",
+        // LLVM and the sanitizers.
+        r"PrintStackTrace|SignalHandler|CrashRecoveryContextImpl::HandleCrash|CheckFailed$",
+        r"|llvm_unreachable_internal|report_fatal_error|reportFatal\w+Error|reportGISelFailure",
+        // The C library.
+        r"|^(?:__GI_)?_*(?:sigtramp|restore_rt|pthread_kill\w*|g?(?:raise|signal)|abort",
+        r"|assert_fail\w*|assert_rtn|libc_message\w*)$",
+        // gcc and Rust.
         r"|^(?:crash_signal|fancy_abort|internal_error)$|rust_begin_unwind|^core::panicking::",
     ))
     .is_match(name)
@@ -65,14 +75,21 @@ pub fn is_crash_handler(name: &str) -> bool {
 
 /// Whether the function belongs to a language's own library.
 pub fn is_runtime(name: &str) -> bool {
-    pattern!(r"^(?:(?:std|core|alloc)::|__|_int_|operator$|(?:exit|c?free|[mc]alloc|realloc|malloc_\w+|mem(?:cpy|move|set|cmp)|str(?:len|cmp|cpy))$)").is_match(name)
+    pattern!(concat!(
+        r"^(?:(?:std|core|alloc)::|__|_int_)",
+        r"|^(?:operator|exit|c?free|[mc]alloc|realloc|malloc_\w+)$",
+        r"|^(?:mem(?:cpy|move|set|cmp)|str(?:len|cmp|cpy))$",
+    ))
+    .is_match(name)
 }
 
 /// Whether the function runs every pass alike, so that it and its callers tell no bugs apart.
 pub fn is_driver(name: &str) -> bool {
     pattern!(concat!(
-        r"PassManager|PassAdaptor|PassModel|MachineFunctionPass::|SelectionDAGISel::(?:CodeGenAndEmitDAG|SelectAllBasicBlocks)",
-        r"|^(?:main|_start|start|execute_one_pass|clang::ParseAST)$|^__libc_start|__rust_begin_short_backtrace",
+        r"PassManager|PassAdaptor|PassModel|MachineFunctionPass::",
+        r"|SelectionDAGISel::(?:CodeGenAndEmitDAG|SelectAllBasicBlocks)",
+        r"|^(?:main|_start|start|execute_one_pass|clang::ParseAST)$",
+        r"|^__libc_start|__rust_begin_short_backtrace",
     ))
     .is_match(name)
 }
@@ -87,8 +104,10 @@ pub fn pass_of(name: &str) -> Option<String> {
 /// and whether such a frame shows depends on inlining. In a builder only the way in counts.
 pub fn telling(frames: &[String]) -> Vec<&str> {
     let accessor = pattern!(concat!(
-        r"^llvm::(?:(?:Value|User|Use|Type|Instruction|BasicBlock|Function|SDNode|SDValue|EVT|MVT|TypeSize|APInt|MachineOperand|MachineInstr",
-        r"|StringRef|ArrayRef|Twine|Small(?:Vector|PtrSet)\w*|DenseMap\w*|ilist\w*|CastInfo|CastIsPossible|isa_impl\w*)::|(?:isa|cast|dyn_cast)\w*$)",
+        r"^llvm::(?:Value|User|Use|Type|Instruction|BasicBlock|Function|SDNode|SDValue|EVT|MVT",
+        r"|TypeSize|APInt|MachineOperand|MachineInstr|StringRef|ArrayRef|Twine|SmallVector\w*",
+        r"|SmallPtrSet\w*|DenseMap\w*|ilist\w*|CastInfo|CastIsPossible|isa_impl\w*)::",
+        r"|^llvm::(?:isa|cast|dyn_cast)\w*$",
     ));
     let is_builder =
         |name: &str| pattern!(r"^llvm::(?:SelectionDAG::(?:get|[Ff]old)|IRBuilder)").is_match(name);
@@ -107,5 +126,9 @@ pub fn telling(frames: &[String]) -> Vec<&str> {
 
 /// Whether the function only hands work on, so that unrelated bugs have it in common.
 pub fn is_dispatcher(name: &str) -> bool {
-    pattern!(r"(?i-u)^(?:run|compile|optimi[sz]e|execute|process|dispatch|drive)|^(?:visit|combine|select)$|main$").is_match(unqualified(name))
+    pattern!(concat!(
+        r"(?i-u)^(?:run|compile|optimi[sz]e|execute|process|dispatch|drive)",
+        r"|^(?:visit|combine|select)$|main$",
+    ))
+    .is_match(unqualified(name))
 }

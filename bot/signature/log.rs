@@ -23,6 +23,8 @@ pub struct Line<'a> {
 impl Log {
     pub fn clean(bytes: &[u8]) -> Log {
         let (decoded, ..) = encoding_rs::UTF_8.decode(bytes);
+        // Text copied from a web page has no-break spaces.
+        let decoded = pattern!("\u{a0}").replace_all(&decoded, " ");
         let mut text = String::with_capacity(decoded.len() + 1);
         let mut plain = String::new();
         let mut start = 0;
@@ -104,11 +106,13 @@ impl<'a> Line<'a> {
         std::iter::successors(self.previous(), |line| line.previous())
     }
 
-    /// Whether the line is a warning, or only repeats source code, a command or an expectation.
+    /// Whether the line is a warning, or only repeats code, a command or an expectation.
     pub fn is_aside(self) -> bool {
         let aside = pattern!(concat!(
             r"^(?:(?:[^ ]+: )*(?:warning|note|remark): |\d+ +\| |\++ |\d+\.[ \t]+Program ",
-            r"|(?:;+|//+|#) *[A-Z][A-Z\d_-]*:|RUN: )",
+            r"|(?:;+|//+|#) *[A-Z][A-Z\d_-]*:|RUN: ",
+            // A compiler's output, perhaps as FileCheck dumps it.
+            r"|(?:\d+: +)?(?:[@%!][^ ]+ = |\.(?:asci[iz]|string)\b|unreachable$))",
         ));
         aside.is_match(self.trimmed()) || self.is_underlined()
     }
@@ -146,7 +150,8 @@ fn without_prefix(line: &str) -> &str {
         // Buildkite.
         r"|\x1b_bk;t=\d+\x07",
         // GitHub Actions (with the job and step that `gh` adds), Azure and GitLab.
-        r"|(?:[^\t]+\t[^\t]+\t\x{feff}?)?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*(?: \d\d[OE][ +]| |$)",
+        r"|(?:[^\t]+\t[^\t]+\t\x{feff}?)?",
+        r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*(?: \d\d[OE][ +]| |$)",
         r"|##\[(?:error|warning)\]",
         // Jenkins, TeamCity, `ts` and the Open Build Service.
         r"|\[(?:[\d/-]+[T ])?\d\d:\d\d:\d\d[\d.,:+Z-]*\](?:[ WEi]:[ \t])? ?",

@@ -106,11 +106,15 @@ fn is_edit(a: &Signature, b: &Signature) -> bool {
 /// could come from anywhere, and otherwise only meet near the top.
 fn stacks_allow(a: &Signature, b: &Signature) -> bool {
     let is_commonplace = |s: &Signature| s.is_from_header() || !wording::is_distinctive(&s.message);
-    let (ours, theirs) = (a.callers(), b.callers());
-    let meet = ours
-        .iter()
-        .take(4)
-        .any(|frame| is_near_top(frame, &theirs, 4));
+    // Two rewrites that misuse one helper meet too, in the loop that runs them both.
+    let in_own_pass = is_in_own_pass(a) && is_in_own_pass(b);
+    let meeting_points = |signature| -> Vec<&str> {
+        let top = Signature::callers(signature).into_iter().take(4);
+        top.filter(|frame| in_own_pass || !frames::is_dispatcher(frame))
+            .collect()
+    };
+    let (ours, theirs) = (meeting_points(a), meeting_points(b));
+    let meet = ours.iter().any(|frame| is_near_top(frame, &theirs, 4));
     stacks(a, b) != Accord::Different || meet && !is_commonplace(a) && !is_commonplace(b)
 }
 

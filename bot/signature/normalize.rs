@@ -4,12 +4,20 @@
 pub fn message(text: &str) -> String {
     let text = text.replace(['‘', '’', '`'], "'");
     let variable = pattern!(concat!(
+        // Anything with a slash, then a lone file name.
         r#"(?<path>(?:\b[A-Z]:)?[^ '"(\[=,:]*[/\\][^ '")\],:]+(?::\d+)*"#,
-        r"|[\w.+-]+\.(?:[chsSoai]|cc|[ch]pp|cxx|ll|bc|mir|rs|py|sh|so|txt|out|log|tmp|exe)\b(?::\d+)*|\btmp\.\w+)",
+        r"|[\w.+-]+\.(?:[chsSoai]|cc|[ch]pp|cxx|ll|bc|mir|rs|py|sh|so|txt|out|log|tmp|exe)\b",
+        r"(?::\d+)*|\btmp\.\w+)",
         r#"|(?<value>[%@](?:[\w.$-]*\w|"[^"]*")|\b_Z\w+)"#,
         r"|(?<type><(?:vscale x )?\d+ x [^<>]+>|\b(?:(?:nx)?v\d+)?(?:i|b?f)\d+\b\**)",
-        r"|(?<number>\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\d+ )?)?(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec) +\d+",
-        r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}\b|(?:-?\b\d\w*|\b[0-9a-f]{7,}\b|\b[a-z]\d+\b)(?:[.:,+-]\d\w*)*(?: ?[mnµu]?s\b)?|\d{3,})",
+        // The rest count as numbers: dates and UUIDs,
+        r"|\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\d+ )?)?",
+        r"(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec) +\d+",
+        r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}\b",
+        // numbers, hashes and names like `t7`, with their further fields and unit,
+        r"|(?:-?\b\d\w*|\b[0-9a-f]{7,}\b|\b[a-z]\d+\b)(?:[.:,+-]\d\w*)*(?: ?[mnµu]?s\b)?",
+        // and counters inside a name. A digit or two may be the name's own, as in `pass2`.
+        r"|\d{3,}",
     ));
     let text = variable.replace_all(&text, |found: &regex::Captures| {
         let mut placeholders =

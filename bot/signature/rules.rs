@@ -192,7 +192,7 @@ pub static DIAGNOSTICS: &[Rule] = &[
 #[rustfmt::skip]
 pub static SUMMARIES: &[Rule] = &[
     // lit, CTest, GitHub Actions and Buildbot.
-    rule!(Hang, ["TIMEOUT: ", "Reached timeout", "***Timeout", "timed out", "maximum execution time"],
+    rule!(Hang, ["TIMEOUT: ", "Reached timeout", "***Timeout", "timed out", "execution time"],
         r"^TIMEOUT: .*::|Reached timeout of \d|\*\*\*Timeout|has timed out after \d"
         r"|exceeded the maximum execution time|^command timed out"),
     rule!(UnexpectedPass, ["XPASS: "], r"^XPASS: (?:.+? ?:: ?)?(?<test>[^ ]+)"),

@@ -6,7 +6,7 @@ use super::{Kind, frames, signal};
 
 /// How far below a message its stack is sought. The verifier and the selector say a lot in between.
 const MAX_LINES: usize = 5_000;
-/// A stack that is at least this deep and repeats near its top has overflowed. LLVM prints 256 frames.
+/// A stack this deep that repeats near its top has overflowed. LLVM prints at most 256 frames.
 const OVERFLOW_DEPTH: usize = 200;
 const FRAMES_IN_EXCERPT: usize = 4;
 
@@ -92,7 +92,8 @@ fn read_entry(finding: &mut Finding, text: &str) -> bool {
         return false;
     }
     let entry = pattern!(concat!(
-        r#"^\d+\.[ \t]+(?:Running pass ['"](?<pass>.+?)['"](?: on function ['"](?<function>.+)['"]| on |\.?$)"#,
+        r#"^\d+\.[ \t]+(?:Running pass ['"](?<pass>.+?)['"]"#,
+        r#"(?: on function ['"](?<function>.+)['"]| on |\.?$)"#,
         r"|.*(?:parsing function body|Generating code for declaration) '(?<declaration>.+)')",
     ));
     let Some(parts) = entry.captures(text) else {
@@ -128,10 +129,11 @@ struct Frame<'a> {
 impl<'a> Frame<'a> {
     fn parse(line: Line<'a>) -> Option<Frame<'a>> {
         let text = line.trimmed();
-        // LLVM and the sanitizers, LLVM without a symbolizer, Rust, and gcc.
-        let lead = pattern!(
-            r"^(?:#\d+ +0x\w+(?: in)?|\d+ +[^ ]+ +0x\w+|\d+: +0x\w+ -|0x[0-9a-f]+)(?: +|$)|^#\d+ +|^\d+: +"
-        );
+        let lead = pattern!(concat!(
+            // With an address: LLVM and the sanitizers, LLVM without a symbolizer, Rust, and gcc.
+            r"^(?:#\d+ +0x\w+(?: in)?|\d+ +[^ ]+ +0x\w+|\d+: +0x\w+ -|0x[0-9a-f]+)(?: +|$)",
+            r"|^#\d+ +|^\d+: +",
+        ));
         let symbol = &text[lead.find(text)?.end()..];
         // Numbered lines of other kinds look like Rust's frames, but for what is above them.
         let digits = text.trim_start_matches('#').split([' ', ':']).next()?;

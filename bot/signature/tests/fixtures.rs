@@ -87,7 +87,7 @@ fn how_a_log_was_saved_does_not_matter() {
         });
         for saved in wrapped
             .into_iter()
-            .chain([marked])
+            .chain([marked, log.replace(' ', "\u{a0}")])
             .map(String::into_bytes)
             .chain([utf16])
         {

@@ -73,6 +73,8 @@ fn chatter_leaves_only_the_exit_status() {
         "built 3 files in 2s",
         "warning: this may fail\n0 errors",
         "+ cc -Werror bug.c",
+        "  br label %\"assert failed\"\npanic:    ; preds = %2\n; call core::Error",
+        "@text = constant [13 x i8] c\"LLVM ERROR: x\"\n  unreachable",
     ];
     for log in chatter {
         assert_eq!(

@@ -114,6 +114,23 @@ fn one_assertion_in_two_passes_is_two_bugs_unless_the_pass_was_renamed() {
 }
 
 #[test]
+fn a_helper_misused_by_two_rewrites_is_two_bugs() {
+    let failed = |file, frames| assertion(file, "shrink", SHRINK) + &dump("narrow", frames);
+    different(
+        &failed("Type.cpp", "shrink foldAdd run"),
+        &failed("Type.cpp", "shrink foldMul run"),
+    );
+    same(
+        &failed("Type.cpp", "shrink fit foldAdd"),
+        &failed("Type.cpp", "shrink resize foldAdd"),
+    );
+    same(
+        &failed("Narrow.cpp", "shrink fit run"),
+        &failed("Narrow.cpp", "shrink resize run"),
+    );
+}
+
+#[test]
 fn a_commonplace_message_is_told_apart_by_its_caller() {
     let cast = |frames| {
         assertion("Casting.h", "cast", r#"isa<To>(V) && "wrong type""#) + &dump("gvn", frames)
