@@ -49,7 +49,14 @@ fn own_frames() -> Vec<(String, String)> {
             .map_or(name, |(name, _)| name);
         let is_own =
             name.starts_with(env!("CARGO_CRATE_NAME")) && !name.starts_with(module_path!());
-        is_own.then(|| (address.trim().to_owned(), name.to_owned()))
+        // `module::<impl Type>::method` reads better, and as one word, without the type.
+        let name = name
+            .split_once("::<impl ")
+            .zip(name.rsplit_once(">::"))
+            .map_or(name.to_owned(), |((module, _), (_, method))| {
+                format!("{module}::{method}")
+            });
+        is_own.then(|| (address.trim().to_owned(), name))
     });
     frames.collect()
 }

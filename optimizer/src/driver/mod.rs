@@ -7,6 +7,7 @@ mod schedule;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -24,7 +25,9 @@ pub fn main() -> ExitCode {
         output: &mut io::stdout().lock(),
         errors: &mut io::stderr(),
     };
-    match run(&arguments, streams) {
+    // Freeing a large module piece by piece would take a tenth of the run.
+    let mut module = ManuallyDrop::new(Module::default());
+    match run_into(&mut module, &arguments, streams) {
         Outcome::Succeeded => ExitCode::SUCCESS,
         Outcome::Rejected => ExitCode::FAILURE,
         Outcome::Crashed => std::process::abort(),
@@ -65,31 +68,40 @@ impl From<String> for Failure {
 }
 
 /// Runs `opt` with a whole command line, the program's name included.
-pub fn run(arguments: &[OsString], mut streams: Streams) -> Outcome {
-    let (report, outcome) = match serve(arguments.get(1..).unwrap_or_default(), &mut streams) {
-        Ok(()) => return Outcome::Succeeded,
-        Err(Failure::Rejected { details, message }) => (
-            format!("{details}{}: {message}\n", program_name(arguments)),
-            Outcome::Rejected,
-        ),
-        Err(Failure::Crashed(report)) => (
-            format!("{report}\n{}", crash::stack_dump(arguments)),
-            Outcome::Crashed,
-        ),
-    };
+pub fn run(arguments: &[OsString], streams: Streams) -> Outcome {
+    run_into(&mut Module::default(), arguments, streams)
+}
+
+fn run_into(module: &mut Module, arguments: &[OsString], mut streams: Streams) -> Outcome {
+    let (report, outcome) =
+        match serve(module, arguments.get(1..).unwrap_or_default(), &mut streams) {
+            Ok(()) => return Outcome::Succeeded,
+            Err(Failure::Rejected { details, message }) => (
+                format!("{details}{}: {message}\n", program_name(arguments)),
+                Outcome::Rejected,
+            ),
+            Err(Failure::Crashed(report)) => (
+                format!("{report}\n{}", crash::stack_dump(arguments)),
+                Outcome::Crashed,
+            ),
+        };
     let _ = streams.errors.write_all(report.as_bytes());
     outcome
 }
 
-fn serve(arguments: &[OsString], streams: &mut Streams) -> Result<(), Failure> {
+fn serve(
+    module: &mut Module,
+    arguments: &[OsString],
+    streams: &mut Streams,
+) -> Result<(), Failure> {
     let options = match options::parse(arguments)? {
         Request::Optimize(options) => options,
         Request::Print(text) => {
             return written("<stdout>", streams.output.write_all(text.as_bytes()));
         }
     };
-    let mut module = read_module(&options, streams.input)?;
-    schedule::run_passes(&mut module, &options, streams.errors).map_err(Failure::Crashed)?;
+    *module = read_module(&options, streams.input)?;
+    schedule::run_passes(module, &options, streams.errors).map_err(Failure::Crashed)?;
     match &options.output {
         _ if options.disable_output => Ok(()),
         Some(path) => written(

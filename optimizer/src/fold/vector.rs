@@ -5,7 +5,7 @@ use super::Folder;
 use crate::ir::{ConstId, Constant, Lanes, Type};
 
 /// Taking a longer vector or array apart would cost more than the instruction it saves.
-const MAX_MEMBERS: u64 = 4096;
+const MAX_MEMBERS: u64 = 256;
 
 /// Folds one lane, given its result type and its operands.
 type LaneFold<'f, F> = &'f dyn Fn(&mut F, Type, &[ConstId]) -> Option<ConstId>;

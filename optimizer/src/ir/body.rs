@@ -147,14 +147,14 @@ impl Body {
             first: None,
             last: None,
         });
-        BlockId(self.blocks.len() as u32 - 1)
+        BlockId::at(self.blocks.len() - 1)
     }
 
     /// Makes an instruction that is not yet in any block.
     pub fn create(&mut self, instruction: Instruction) -> InstId {
         self.instructions.push(instruction);
         self.links.push(Link::default());
-        InstId(self.links.len() as u32 - 1)
+        InstId::at(self.links.len() - 1)
     }
 
     pub fn append(&mut self, inst: InstId, block: BlockId) {
@@ -231,6 +231,10 @@ impl Body {
         self[block].first
     }
 
+    pub fn first_non_phi(&self, block: BlockId) -> Option<InstId> {
+        self.insts(block).find(|&inst| self[inst].op != Op::Phi)
+    }
+
     pub fn terminator(&self, block: BlockId) -> Option<InstId> {
         self[block]
             .last
@@ -260,14 +264,6 @@ impl Body {
     /// The length of a table indexed by [`BlockId::index`].
     pub fn block_capacity(&self) -> usize {
         self.blocks.len()
-    }
-
-    /// The block that had this name or number in the source.
-    pub fn find_block(&self, name: Name) -> Option<BlockId> {
-        self.order
-            .iter()
-            .copied()
-            .find(|&block| self[block].name == name)
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {

@@ -5,8 +5,10 @@ use super::{BlockId, Body};
 pub struct Cfg {
     /// The blocks that the entry reaches, each before its successors except along back edges.
     pub reverse_postorder: Vec<BlockId>,
-    /// By block, with one entry for each edge.
-    predecessors: Vec<Vec<BlockId>>,
+    /// One entry for each edge, grouped by destination.
+    predecessors: Vec<BlockId>,
+    /// By block: where its predecessors start, and then where the last ones end.
+    bounds: Vec<usize>,
     /// By block: the interval that it and the blocks it dominates take in the dominator tree.
     subtrees: Vec<Option<(usize, usize)>>,
 }
@@ -15,7 +17,8 @@ impl Cfg {
     pub fn new(body: &Body) -> Self {
         let mut cfg = Self {
             reverse_postorder: reverse_postorder(body),
-            predecessors: vec![Vec::new(); body.block_capacity()],
+            predecessors: Vec::new(),
+            bounds: vec![0; body.block_capacity() + 1],
             subtrees: vec![None; body.block_capacity()],
         };
         let mut ranks = vec![None; body.block_capacity()];
@@ -26,18 +29,33 @@ impl Cfg {
             .order
             .iter()
             .filter(|block| ranks[block.index()].is_none());
-        // Latest first, which keeps the search for common dominators linear on long chains.
-        for &block in cfg.reverse_postorder.iter().rev().chain(unreachable) {
-            for successor in body.successors(block) {
-                cfg.predecessors[successor.index()].push(block);
-            }
-        }
+        let sources = unreachable.chain(&cfg.reverse_postorder);
+        let edges: Vec<_> = sources
+            .flat_map(|&from| body.successors(from).iter().map(move |&to| (from, to)))
+            .collect();
+        cfg.group_edges(&edges);
         cfg.number_subtrees(&cfg.immediate_dominators(&ranks));
         cfg
     }
 
+    /// Each group comes out latest first, which keeps the search for common dominators linear on
+    /// long chains.
+    fn group_edges(&mut self, edges: &[(BlockId, BlockId)]) {
+        edges
+            .iter()
+            .for_each(|(_, to)| self.bounds[to.index()] += 1);
+        for block in 1..self.bounds.len() {
+            self.bounds[block] += self.bounds[block - 1];
+        }
+        self.predecessors = vec![BlockId::at(0); edges.len()];
+        for &(from, to) in edges {
+            self.bounds[to.index()] -= 1;
+            self.predecessors[self.bounds[to.index()]] = from;
+        }
+    }
+
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
-        &self.predecessors[block.index()]
+        &self.predecessors[self.bounds[block.index()]..self.bounds[block.index() + 1]]
     }
 
     pub fn is_reachable(&self, block: BlockId) -> bool {

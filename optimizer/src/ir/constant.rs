@@ -28,7 +28,7 @@ pub enum Constant {
     /// An array of `i8`.
     Bytes(Vec<u8>),
     Expr(Expr),
-    /// See [`Body::find_block`](super::Body::find_block).
+    /// See [`BlockLabels`](super::BlockLabels).
     BlockAddress {
         function: GlobalId,
         block: Name,
@@ -81,7 +81,7 @@ impl Index<ConstId> for Constants {
 impl Constants {
     /// Use [`Module`]'s constructors for zeros, aggregates and splats, which have a canonical form.
     pub fn intern(&mut self, ty: Type, constant: Constant) -> ConstId {
-        ConstId(self.0.intern((ty, constant)))
+        ConstId::at(self.0.intern((ty, constant)))
     }
 
     #[inline]

@@ -1,6 +1,5 @@
 //! Typed 32-bit ids, and the pool that gives equal things equal ids.
 
-use std::borrow::Borrow;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -10,13 +9,18 @@ macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub(super) u32);
+        pub struct $name(std::num::NonZeroU32);
 
         impl $name {
+            /// Holds one more than the index, so that an optional id takes no more room.
+            pub(super) const fn at(index: usize) -> Self {
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+            }
+
             /// The position in its table, for side tables of the same length.
             #[inline(always)]
             pub fn index(self) -> usize {
-                self.0 as usize
+                self.0.get() as usize - 1
             }
         }
     };
@@ -40,19 +44,11 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Clone + Eq + Hash> Pool<T> {
-    pub fn find<Q: Eq + Hash + ?Sized>(&self, item: &Q) -> Option<u32>
-    where
-        T: Borrow<Q>,
-    {
-        self.ids.get(item).copied()
-    }
-
-    pub fn intern(&mut self, item: T) -> u32 {
-        self.find(&item).unwrap_or_else(|| {
-            let id = self.items.len() as u32;
-            self.ids.insert(item.clone(), id);
-            self.items.push(item);
-            id
-        })
+    /// The item's index.
+    pub fn intern(&mut self, item: T) -> usize {
+        *self.ids.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() as u32 - 1
+        }) as usize
     }
 }

@@ -5,6 +5,7 @@
 //! [`Module::attribute`] looks inside.
 
 mod attributes;
+mod block_labels;
 mod body;
 mod cfg;
 mod constant;
@@ -19,6 +20,7 @@ mod types;
 mod typing;
 
 pub use crate::arith::{BinOp, CastOp, Flags, FloatPredicate, IntPredicate};
+pub use block_labels::BlockLabels;
 pub use body::{Argument, Block, BlockId, Body, InstId, Instruction, MetadataOperand, Value};
 pub use cfg::Cfg;
 pub use constant::{ConstId, Constant, Constants, Expr};

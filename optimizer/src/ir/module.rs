@@ -116,7 +116,7 @@ impl Module {
     /// Makes a global that is not yet in [`Module::order`].
     pub fn create_global(&mut self, global: Global) -> GlobalId {
         self.globals.push(global);
-        GlobalId(self.globals.len() as u32 - 1)
+        GlobalId::at(self.globals.len() - 1)
     }
 
     /// The length of a table indexed by [`GlobalId::index`].

@@ -13,17 +13,17 @@ id_type! {
 }
 
 impl Type {
-    pub const VOID: Type = Type(0);
-    pub const LABEL: Type = Type(1);
-    pub const METADATA: Type = Type(2);
-    pub const TOKEN: Type = Type(3);
-    pub const I1: Type = Type(4);
-    pub const I8: Type = Type(5);
-    pub const I16: Type = Type(6);
-    pub const I32: Type = Type(7);
-    pub const I64: Type = Type(8);
+    pub const VOID: Type = Type::at(0);
+    pub const LABEL: Type = Type::at(1);
+    pub const METADATA: Type = Type::at(2);
+    pub const TOKEN: Type = Type::at(3);
+    pub const I1: Type = Type::at(4);
+    pub const I8: Type = Type::at(5);
+    pub const I16: Type = Type::at(6);
+    pub const I32: Type = Type::at(7);
+    pub const I64: Type = Type::at(8);
     /// The opaque pointer of address space 0.
-    pub const PTR: Type = Type(9);
+    pub const PTR: Type = Type::at(9);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -125,7 +125,7 @@ impl Index<Type> for Types {
 
 impl Types {
     pub fn intern(&mut self, kind: TypeKind) -> Type {
-        let ty = Type(self.kinds.intern(kind));
+        let ty = Type::at(self.kinds.intern(kind));
         if ty.index() == self.bodies.len() {
             self.bodies.push(None);
             self.struct_layouts.push(OnceLock::new());

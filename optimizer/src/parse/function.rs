@@ -2,7 +2,7 @@
 
 use super::error::{Parsed, error_at};
 use super::lexer::{Kind, Token};
-use super::names::Scope;
+
 use super::{Local, Parser};
 use crate::ir::{
     Argument, BlockId, ConstId, Function, Global, GlobalKind, InstId, Instruction, Name, Op,
@@ -60,7 +60,7 @@ impl Parser<'_> {
             self.blocks()?;
         }
         function.body = Some(std::mem::take(&mut self.body)).filter(|_| is_definition);
-        self.locals = Scope::default();
+        self.locals.clear();
 
         let ty = self.module.pointer_to(value_type, space);
         let kind = GlobalKind::Function(function);

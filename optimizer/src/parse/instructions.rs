@@ -170,7 +170,8 @@ impl Parser<'_> {
             *source = self.any_type()?;
             self.expect(b',')?;
         }
-        let mut operands = vec![operand(self)?];
+        let mut operands = Vec::with_capacity(3);
+        operands.push(operand(self)?);
         let mut indices = Vec::new();
         while self.eat_operand_comma() {
             if matches!(

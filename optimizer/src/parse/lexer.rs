@@ -41,7 +41,11 @@ impl Token<'_> {
 /// The token at or after `position`.
 pub(super) fn token_at(source: &str, position: usize) -> Token<'_> {
     let bytes = source.as_bytes();
-    let start = skip_trivia(bytes, position);
+    // Most tokens follow one space or none.
+    let mut start = position + usize::from(position < bytes.len() && bytes[position] == b' ');
+    if start < bytes.len() && matches!(bytes[start], 0..=b' ' | b';' | b'/') {
+        start = skip_trivia(bytes, start);
+    }
     if start >= bytes.len() {
         return Token {
             kind: Kind::End,
@@ -70,7 +74,7 @@ pub(super) fn token_at(source: &str, position: usize) -> Token<'_> {
     }
 }
 
-const NAME_BYTES: [bool; 256] = {
+static NAME_BYTES: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
@@ -84,8 +88,7 @@ const NAME_BYTES: [bool; 256] = {
 /// Whether a name can hold this byte without quotes.
 #[inline(always)]
 pub(super) fn is_name_byte(byte: u8) -> bool {
-    static TABLE: [bool; 256] = NAME_BYTES;
-    TABLE[byte as usize]
+    NAME_BYTES[byte as usize]
 }
 
 fn skip_trivia(bytes: &[u8], mut at: usize) -> usize {

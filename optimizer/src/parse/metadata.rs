@@ -8,8 +8,29 @@ use super::error::{Parsed, error_at};
 use super::lexer::{Kind, Token, find, token_at};
 use crate::ir::{GlobalId, MetadataDefinition, MetadataOperand, Name, Symbol, Value};
 
-/// Each numbered node seen, with where it was first used until it is defined.
-pub(super) type NodeUses = FxHashMap<u32, Option<u32>>;
+/// The numbered nodes seen so far.
+#[derive(Default)]
+pub(super) struct Nodes {
+    /// A sparse set, 64 numbers to an entry.
+    defined: FxHashMap<u32, u64>,
+    /// Each use that came before the definition, and where.
+    early_uses: Vec<(u32, u32)>,
+}
+
+impl Nodes {
+    fn is_defined(&self, number: u32) -> bool {
+        self.defined
+            .get(&(number / 64))
+            .is_some_and(|bits| bits >> (number % 64) & 1 == 1)
+    }
+
+    /// Says whether the number was new.
+    fn define(&mut self, number: u32) -> bool {
+        let is_new = !self.is_defined(number);
+        *self.defined.entry(number / 64).or_default() |= 1 << (number % 64);
+        is_new
+    }
+}
 
 impl<'a> Parser<'a> {
     /// `!7 = ...` or `!name = !{...}`
@@ -17,7 +38,7 @@ impl<'a> Parser<'a> {
         let token = self.advance();
         let name = self.name(token)?;
         if let Name::Number(number) = name
-            && self.metadata_nodes.insert(number, None) == Some(None)
+            && !self.metadata_nodes.define(number)
         {
             return error_at(token.start, format!("redefinition of '{}'", token.text));
         }
@@ -60,14 +81,15 @@ impl<'a> Parser<'a> {
 
     /// Says whether the token is a numbered node.
     fn note_node_use(&mut self, token: Token) -> bool {
-        let number = token.text[1..].parse();
-        number
-            .map(|number| {
-                self.metadata_nodes
-                    .entry(number)
-                    .or_insert(Some(token.start as u32))
-            })
-            .is_ok()
+        let Ok(number) = token.text[1..].parse() else {
+            return false;
+        };
+        if !self.metadata_nodes.is_defined(number) {
+            self.metadata_nodes
+                .early_uses
+                .push((number, token.start as u32));
+        }
+        true
     }
 
     /// Skips from the opening bracket at hand to its partner.
@@ -165,12 +187,13 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn check_metadata_defined(&self) -> Parsed<()> {
-        let pending = self
-            .metadata_nodes
+        let nodes = &self.metadata_nodes;
+        match nodes
+            .early_uses
             .iter()
-            .filter_map(|(&number, &at)| Some((at?, number)));
-        match pending.min() {
-            Some((at, number)) => error_at(
+            .find(|(number, _)| !nodes.is_defined(*number))
+        {
+            Some(&(number, at)) => error_at(
                 at as usize,
                 format!("use of undefined metadata '!{number}'"),
             ),

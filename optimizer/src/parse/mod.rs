@@ -104,7 +104,7 @@ struct Parser<'a> {
     struct_names: Scope<Type>,
     /// Where each identified struct is defined.
     struct_definitions: Vec<usize>,
-    metadata_nodes: metadata::NodeUses,
+    metadata_nodes: metadata::Nodes,
     /// To check at the end, with where each stands.
     block_addresses: Vec<(GlobalId, Name, usize)>,
     /// The function being read, and its names.
@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
             globals: Scope::default(),
             struct_names: Scope::default(),
             struct_definitions: Vec::new(),
-            metadata_nodes: metadata::NodeUses::default(),
+            metadata_nodes: metadata::Nodes::default(),
             block_addresses: Vec::new(),
             body: Body::default(),
             locals: Scope::default(),

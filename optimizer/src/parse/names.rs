@@ -35,6 +35,13 @@ impl<T: Copy> Scope<T> {
         self.entries.get(&name).map(|entry| entry.item)
     }
 
+    /// Keeps room for a typical function.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.entries.shrink_to(2048);
+        self.next_number = 0;
+    }
+
     /// Records a use at `at` of something not yet seen.
     pub fn promise(&mut self, name: Name, item: T, at: usize) -> T {
         self.entries.insert(
@@ -117,6 +124,7 @@ impl Parser<'_> {
         };
         let spelling = match text.as_bytes() {
             [b'"', b'"'] => return Ok(Name::Unnamed),
+            [b'"', inside @ .., b'"'] if is_canonical_in_quotes(inside) => text,
             [b'"', .., b'"'] => &spell(&unescape(&text[1..text.len() - 1])),
             [b'0'..=b'9', ..] => match text.parse() {
                 Ok(number) => return Ok(Name::Number(number)),
@@ -131,11 +139,22 @@ impl Parser<'_> {
 
 /// A name as LLVM prints it: in quotes only where it needs them.
 fn spell(name: &[u8]) -> String {
-    if name.iter().all(|&byte| is_name_byte(byte)) && !name.first().is_some_and(u8::is_ascii_digit)
-    {
+    if !needs_quotes(name) {
         return String::from_utf8_lossy(name).into_owned();
     }
     let mut spelling = String::new();
     push_quoted(&mut spelling, name);
     spelling
+}
+
+fn needs_quotes(name: &[u8]) -> bool {
+    name.first().is_some_and(u8::is_ascii_digit) || !name.iter().all(|&byte| is_name_byte(byte))
+}
+
+/// The usual case, which spares C++ type names a copy.
+fn is_canonical_in_quotes(inside: &[u8]) -> bool {
+    needs_quotes(inside)
+        && inside
+            .iter()
+            .all(|&byte| matches!(byte, b' '..=b'~') && byte != b'\\')
 }

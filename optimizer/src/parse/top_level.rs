@@ -3,7 +3,7 @@
 use super::Parser;
 use super::error::{Parsed, error_at};
 use super::lexer::Kind;
-use crate::ir::DataLayout;
+use crate::ir::{BlockLabels, DataLayout};
 
 impl Parser<'_> {
     pub(super) fn module(&mut self) -> Parsed<()> {
@@ -89,12 +89,9 @@ impl Parser<'_> {
         self.globals.finish(self.source, "value")?;
         self.check_metadata_defined()?;
         self.check_struct_nesting()?;
+        let mut labels = BlockLabels::default();
         for &(function, block, at) in &self.block_addresses {
-            if self.module[function]
-                .body()
-                .and_then(|body| body.find_block(block))
-                .is_none()
-            {
+            if labels.find(&self.module, function, block).is_none() {
                 return error_at(
                     at,
                     "referenced value is not a basic block of a defined function",

@@ -136,12 +136,16 @@ impl Printer<'_> {
     }
 
     fn block_address(&mut self, function: GlobalId, block: Name) {
-        let number = match (block, self.module[function].body()) {
-            (Name::Number(_), Some(body)) => body
-                .find_block(block)
-                .and_then(|block| Numbering::of(body).blocks[block.index()]),
-            _ => None,
-        };
+        let found =
+            self.module[function]
+                .body()
+                .zip(self.labels.find(self.module, function, block));
+        let number = found.and_then(|(body, block)| {
+            self.other_numbers
+                .entry(function)
+                .or_insert_with(|| Numbering::of(body))
+                .blocks[block.index()]
+        });
         self.text("blockaddress(");
         self.global_name(function);
         self.name(", %", block, number);

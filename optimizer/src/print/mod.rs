@@ -12,7 +12,11 @@ mod types;
 use std::fmt;
 use std::io;
 
-use crate::ir::{BlockId, Body, ConstId, InstId, Module, Name, Symbol, Type, Value};
+use rustc_hash::FxHashMap;
+
+use crate::ir::{
+    BlockId, BlockLabels, Body, ConstId, GlobalId, InstId, Module, Name, Symbol, Type, Value,
+};
 use numbering::Numbering;
 
 /// Output is handed on in pieces of about this size.
@@ -101,6 +105,9 @@ struct Printer<'a> {
     /// The function being printed, and its numbers.
     body: &'a Body,
     numbers: Numbering,
+    /// For `blockaddress`, which names the blocks of other functions.
+    labels: BlockLabels,
+    other_numbers: FxHashMap<GlobalId, Numbering>,
 }
 
 impl<'a> Printer<'a> {
@@ -112,6 +119,8 @@ impl<'a> Printer<'a> {
             global_numbers: Vec::new(),
             body: &NO_BODY,
             numbers: Numbering::default(),
+            labels: BlockLabels::default(),
+            other_numbers: FxHashMap::default(),
         }
     }
 
@@ -130,16 +139,11 @@ impl<'a> Printer<'a> {
         let _ = fmt::Write::write_fmt(&mut self.out, arguments);
     }
 
-    fn number(&mut self, mut number: u64) {
-        let mut digits = [0; 20];
-        let mut start = digits.len();
-        while start == digits.len() || number > 0 {
-            start -= 1;
-            digits[start] = b'0' + (number % 10) as u8;
-            number /= 10;
+    fn number(&mut self, number: u64) {
+        if number >= 10 {
+            self.number(number / 10);
         }
-        self.out
-            .extend(digits[start..].iter().map(|&digit| char::from(digit)));
+        self.out.push(char::from(b'0' + (number % 10) as u8));
     }
 
     fn symbol(&mut self, symbol: Symbol) {

@@ -105,6 +105,9 @@ impl Checker<'_> {
             op if op.is_exception_pad() && !follows_only_phis() => {
                 Err("EH pad is not the first non-PHI instruction in the block.")
             }
+            op if op.is_exception_pad() && block == body.order[0] => {
+                Err("EH pad cannot be in entry block.")
+            }
             Op::LandingPad { cleanup: false } if body[inst].operands.is_empty() => {
                 Err("LandingPadInst needs at least one clause or to be a cleanup.")
             }
@@ -166,8 +169,7 @@ impl Checker<'_> {
                 .is_some_and(|first| self.positions[first.index()].is_some())
         };
         let starts_with_pad = |block| {
-            body.insts(block)
-                .find(|&inst| body[inst].op != Op::Phi)
+            body.first_non_phi(block)
                 .is_some_and(|first| body[first].op.is_exception_pad())
         };
         match inst.op {

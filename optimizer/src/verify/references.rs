@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{ConstId, Constant, Module};
+use crate::ir::{BlockLabels, ConstId, Constant, Module};
 
 pub(super) const COMPLAINT: &str = "Referencing global in another module!";
 
@@ -11,6 +11,7 @@ pub(super) struct References<'a> {
     /// By global. Empty if none was removed.
     removed: Vec<bool>,
     sound: FxHashSet<ConstId>,
+    labels: BlockLabels,
 }
 
 impl<'a> References<'a> {
@@ -27,6 +28,7 @@ impl<'a> References<'a> {
             module,
             removed,
             sound: FxHashSet::default(),
+            labels: BlockLabels::default(),
         }
     }
 
@@ -38,9 +40,7 @@ impl<'a> References<'a> {
             Constant::Global(global) => is_present(global.index()),
             Constant::BlockAddress { function, block } => {
                 is_present(function.index())
-                    && module[*function]
-                        .body()
-                        .is_some_and(|body| body.find_block(*block).is_some())
+                    && self.labels.find(module, *function, *block).is_some()
             }
             whole if whole.operands().is_empty() || self.sound.contains(&constant) => true,
             whole => {

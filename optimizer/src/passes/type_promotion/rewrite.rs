@@ -74,9 +74,10 @@ impl Rewriter<'_, '_> {
     fn extend_source(&mut self, source: Value) {
         let editor = &mut *self.editor;
         let body = editor.body();
-        let anchor = source
-            .as_inst()
-            .map_or_else(|| body.first(body.order[0]), |inst| body.next(inst));
+        let anchor = match source {
+            Value::Inst(inst) => body.next(inst),
+            _ => body.first_non_phi(body.order[0]),
+        };
         let anchor = anchor.expect("a source is not a terminator");
         let uses = editor.uses(source).to_vec();
         let attachments = source

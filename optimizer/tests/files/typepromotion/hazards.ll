@@ -48,4 +48,16 @@ define i1 @truncated_sink(i8 zeroext %x) {
 ; =>   %2 = zext i16 %1 to i32
 ; =>   %c = icmp ult i32 %2, 9
 ; =>   ret i1 %c
+
+define i1 @phi_in_the_entry(i8 zeroext %x) {
+  %none = phi i32
+  %a = add i8 %x, -48
+  %c = icmp ult i8 %a, 10
+  ret i1 %c
+}
+; =>   %none = phi i32
+; =>   %1 = zext i8 %x to i32
+; =>   %a = add i32 %1, -48
+; =>   %c = icmp ult i32 %a, 10
+; =>   ret i1 %c
 ; => + target triple = "aarch64"
