@@ -1,0 +1,102 @@
+//! All that a search is told.
+
+use std::collections::BTreeMap;
+
+use super::Node;
+
+pub type BuildId = i64;
+
+/// One sitting of work, short enough that the machine is taken not to change during it.
+pub type Visit = i64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// Oldest first.
+    pub samples: Vec<Sample>,
+    /// The commit whose build is in the worktree, and so comes before the next build.
+    pub warm: Option<Node>,
+    pub now: Visit,
+    pub cures: BTreeMap<Node, Cure>,
+    /// By the nodes that [`super::Step::Relate`] named; most closely related first.
+    pub related: BTreeMap<Vec<Node>, Vec<Related>>,
+}
+
+/// The runs that one visit made on one build.
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    pub node: Node,
+    pub build: BuildId,
+    pub built_in: Visit,
+    pub clean: bool,
+    /// The commit that the worktree had built just before.
+    pub after: Option<Node>,
+    pub does_not_build: bool,
+    /// Whether it can be run again without building.
+    pub at_hand: bool,
+    /// Whether the runs were made in this visit.
+    pub ran_now: bool,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub passes: u32,
+    pub failures: BTreeMap<Class, u32>,
+    pub untestable: u32,
+}
+
+/// Failures that count as the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    pub id: usize,
+    /// The compiler refused the input, as old ones do with new syntax.
+    pub is_rejection: bool,
+}
+
+/// What reverting a commit alone does to the failure at the tip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cure {
+    Cures,
+    StillFails,
+    /// The revert conflicts or cannot be tested.
+    Unknown,
+}
+
+/// A later commit that may have undone a change.
+#[derive(Clone, Copy, Debug)]
+pub struct Related {
+    pub node: Node,
+    /// It changes the very same lines, rather than only the same files.
+    pub same_lines: bool,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.passes += other.passes;
+        self.untestable += other.untestable;
+        for (&class, count) in &other.failures {
+            *self.failures.entry(class).or_default() += count;
+        }
+    }
+
+    pub fn failed(&self) -> u32 {
+        self.failures.values().sum()
+    }
+
+    /// The runs that passed or failed.
+    pub fn decided(&self) -> u32 {
+        self.passes + self.failed()
+    }
+
+    pub fn commonest_failure(&self) -> Option<Class> {
+        let first_wins_ties = self.failures.iter().rev();
+        let commonest = first_wins_ties.max_by_key(|&(_, count)| count);
+        commonest.map(|(&class, _)| class)
+    }
+}
+
+impl Sample {
+    pub(super) fn is_untestable(&self) -> bool {
+        self.does_not_build || (self.tally.untestable > 0 && self.tally.decided() == 0)
+    }
+}

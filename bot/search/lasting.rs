@@ -1,0 +1,83 @@
+//! Checks that a change lasted to the tip, since only the last break matters.
+//!
+//! A probe here that contradicts the change sends [`super::locate`] on to a later one.
+
+use super::choose::MOST_RUNS_OF_A_COMMIT;
+use super::view::View;
+use super::{Cure, Node, On, Probe, Purpose, Staged, Step};
+
+/// How many of the later commits that touch the same code to test.
+const MOST_RELATED: usize = 12;
+
+/// Without a curing revert, later history is tested at least this many times, evenly.
+const LATER_PARTS: usize = 8;
+
+/// An untested stretch this short is not split further.
+const SHORT_STRETCH: usize = 3;
+
+impl View<'_> {
+    /// `change` is the commit that made it, or the suspects. Returns the longest untested stretch.
+    pub fn check_lasting(&self, change: &[Node], cure: Cure) -> Staged<usize> {
+        let graph = self.search.graph;
+        let last = change[change.len() - 1];
+        let is_later = graph.descendants(last);
+        let later: Vec<Node> = (graph.nodes())
+            .filter(|&node| is_later[node] && graph.on_mainline(node) && !graph.is_inert(node))
+            .collect();
+        let is_untested = |node: Node| {
+            !self.blind.contains(&node) && !graph.is_inert(node) && !self.counts.contains_key(&node)
+        };
+        let related = self.search.evidence.related.get(change);
+        let related = related.ok_or_else(|| Step::Relate(change.to_vec()))?;
+        // A revert also cures when the change was reverted and then landed again, so commits that
+        // touch the same lines are tested even then.
+        let related = (related.iter())
+            .filter(|related| is_later[related.node] && (related.same_lines || cure != Cure::Cures))
+            .take(MOST_RELATED)
+            .flat_map(|related| self.up_to_first_testable(related.node, &later));
+        let mut wanted: Vec<Node> = std::iter::once(graph.landing(last))
+            .chain(related)
+            .filter(|&node| is_untested(node) || self.may_be_a_stray(node))
+            .collect();
+
+        let stretches = later.split(|&node| !is_untested(node));
+        let longest = stretches.max_by_key(|stretch| stretch.len()).unwrap_or(&[]);
+        if cure != Cure::Cures && longest.len() > SHORT_STRETCH.max(later.len() / LATER_PARTS) {
+            wanted.push(longest[longest.len() / 2]);
+        }
+        if wanted.is_empty() {
+            return Ok(longest.len());
+        }
+        let probe = |node| Probe {
+            node,
+            on: On::Any,
+            runs: self.runs_to_settle(),
+            purpose: Purpose::Lasting,
+        };
+        Err(Step::Probe(wanted.into_iter().map(probe).collect()))
+    }
+
+    /// `node`, and while that cannot be tested, commits ever further after it.
+    fn up_to_first_testable(&self, node: Node, later: &[Node]) -> Vec<Node> {
+        let next = later.partition_point(|&other| other <= node);
+        let mut further = (0..).map_while(|doubling| later.get(next + (1 << doubling) - 1));
+        let mut nodes = vec![node];
+        while self.blind.contains(&nodes[nodes.len() - 1])
+            && let Some(&node) = further.next()
+        {
+            nodes.push(node);
+        }
+        nodes
+    }
+
+    /// Whether the runs of a later commit leave it possible that the change is absent there.
+    fn may_be_a_stray(&self, node: Node) -> bool {
+        match self.counts.get(&node) {
+            Some(&count) => {
+                self.chance_new(count) < self.search.settings.confidence
+                    && count.runs() < MOST_RUNS_OF_A_COMMIT
+            }
+            None => self.search.tally(node).decided() == 1,
+        }
+    }
+}

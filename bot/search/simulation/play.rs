@@ -1,0 +1,184 @@
+//! Plays the part of the triage for a search over a [`World`], and of `git bisect run` beside it.
+
+use fastrand::Rng;
+
+use super::world::World;
+use crate::search::{
+    Conclusion, Cure, Evidence, Goal, Node, On, Probe, Related, Sample, Settings, Step, next_step,
+};
+
+pub struct Player<'a> {
+    world: &'a World,
+    rng: &'a mut Rng,
+    evidence: Evidence,
+    settings: Settings,
+    pub builds: usize,
+    pub runs: usize,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(world: &'a World, rng: &'a mut Rng) -> Self {
+        Self {
+            world,
+            rng,
+            evidence: Evidence::default(),
+            settings: Settings {
+                goal: Goal::Break,
+                confidence: 0.999,
+                patience: 66,
+                can_widen: false,
+                builds_are_clean: false,
+                out_of_budget: false,
+                leads: Vec::new(),
+            },
+            builds: 0,
+            runs: 0,
+        }
+    }
+
+    /// `None` if the evidence kept contradicting itself.
+    pub fn search(&mut self) -> Option<Conclusion> {
+        let mut contradictions = 0;
+        for _ in 0..5_000 {
+            match next_step(&self.world.graph, &self.evidence, &self.settings) {
+                Step::Probe(probes) => self.probe(&probes[0]),
+                Step::Revert(node, _) => self.revert(node),
+                Step::Relate(nodes) => self.relate(nodes),
+                Step::Widen => panic!("asked to widen a fixed range"),
+                Step::Contradiction(_) if contradictions == 2 => return None,
+                Step::Contradiction(_) => {
+                    contradictions += 1;
+                    self.evidence = Evidence::default();
+                    self.settings.builds_are_clean = true;
+                }
+                Step::Done(conclusion) => return Some(conclusion),
+            }
+        }
+        let step = next_step(&self.world.graph, &self.evidence, &self.settings);
+        panic!("the search does not end: {step:?}");
+    }
+
+    fn probe(&mut self, probe: &Probe) {
+        let existing = self.evidence.samples.iter().rposition(|s| match probe.on {
+            On::Any => s.node == probe.node && s.at_hand,
+            On::Existing(build) => s.build == build,
+            On::Rebuild | On::Clean => false,
+        });
+        let index = existing.unwrap_or_else(|| self.build(probe));
+        let sample = &mut self.evidence.samples[index];
+        assert!(sample.at_hand || existing.is_none());
+        let mut failures = 0;
+        for _ in 0..probe.runs.at_most {
+            if sample.does_not_build || failures == probe.runs.enough_failures {
+                break;
+            }
+            self.runs += 1;
+            match self.world.run(probe.node, self.rng) {
+                None => sample.tally.passes += 1,
+                Some(class) => {
+                    failures += 1;
+                    *sample.tally.failures.entry(class).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    fn build(&mut self, probe: &Probe) -> usize {
+        let after = self.leave_worktree();
+        let does_not_build = self.world.unbuildable[probe.node];
+        self.evidence.warm = Some(probe.node);
+        self.evidence.samples.push(Sample {
+            node: probe.node,
+            build: self.builds as i64,
+            clean: self.builds == 1 || self.settings.builds_are_clean || probe.on == On::Clean,
+            after,
+            does_not_build,
+            at_hand: !does_not_build,
+            ran_now: true,
+            ..Sample::default()
+        });
+        self.evidence.samples.len() - 1
+    }
+
+    fn leave_worktree(&mut self) -> Option<Node> {
+        self.builds += 1;
+        for sample in &mut self.evidence.samples {
+            sample.at_hand &= self.world.stores_builds;
+        }
+        self.evidence.warm.take()
+    }
+
+    fn revert(&mut self, node: Node) {
+        let cure = match self.world.gap {
+            _ if Some(node) == self.world.culprit && self.world.culprit_reverts => Cure::Cures,
+            Some(gap) if node == gap.broke && gap.break_reverts && gap.relanded => Cure::Cures,
+            Some(gap) if node == gap.broke && gap.break_reverts => Cure::StillFails,
+            _ => Cure::Unknown,
+        };
+        if cure != Cure::Unknown {
+            self.leave_worktree();
+        }
+        self.evidence.cures.insert(node, cure);
+    }
+
+    fn relate(&mut self, nodes: Vec<Node>) {
+        let mut related = Vec::new();
+        if self.evidence.cures.get(&nodes[0]) == Some(&Cure::StillFails) {
+            related.extend(self.parents_of_second_cause());
+        }
+        let bystanders = self.world.bystanders.iter().copied();
+        related.extend(bystanders.map(|node| (node, node % 3 == 0)));
+        if let Some(gap) = self.world.gap
+            && nodes.contains(&gap.broke)
+            && gap.fix_touches_same_code
+        {
+            related.push((gap.fixed, gap.relanded));
+        }
+        let related = (related.into_iter()).map(|(node, same_lines)| Related { node, same_lines });
+        self.evidence.related.insert(nodes, related.collect());
+    }
+
+    fn parents_of_second_cause(&mut self) -> Vec<(Node, bool)> {
+        let world = self.world.without_gap();
+        let mut player = Player::new(&world, self.rng);
+        let first = match player.search() {
+            Some(Conclusion::Culprit { node, .. }) => Some(node),
+            Some(Conclusion::Suspects { nodes, .. }) => Some(nodes[0]),
+            _ => None,
+        };
+        self.builds += player.builds;
+        self.runs += player.runs;
+        let parents = first.iter().flat_map(|&node| world.graph.parents(node));
+        parents.map(|&parent| (parent, false)).collect()
+    }
+}
+
+/// One run at each halving, any failure is bad, unbuildable commits are skipped.
+/// Returns the commit it names, if it names one, and its count of builds.
+pub fn plain_bisection(world: &World, rng: &mut Rng) -> (Option<Node>, usize) {
+    let graph = &world.graph;
+    let mut bad = graph.tip();
+    let mut suspect: Vec<f64> = graph.nodes().map(|n| f64::from(n != 0)).collect();
+    let mut skipped = vec![false; suspect.len()];
+    for builds in 0.. {
+        let reach = graph.sum_over_ancestors(&suspect);
+        let imbalance = |&node: &Node| (2.0 * reach[node] - reach[bad]).abs() as usize;
+        let untried = (graph.nodes()).filter(|&n| suspect[n] > 0.0 && n != bad && !skipped[n]);
+        let Some(node) = untried.min_by_key(imbalance) else {
+            return ((reach[bad] == 1.0).then_some(bad), builds);
+        };
+        if world.unbuildable[node] {
+            skipped[node] = true;
+            continue;
+        }
+        let failed = world.run(node, rng).is_some();
+        let before = graph.ancestors(node);
+        for other in graph.nodes().filter(|&other| before[other] != failed) {
+            suspect[other] = 0.0;
+        }
+        if failed {
+            bad = node;
+        }
+    }
+    unreachable!("each round drops or skips a suspect")
+}
