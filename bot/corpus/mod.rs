@@ -1,0 +1,160 @@
+//! Reproducers: inputs with the commands that exercise them.
+
+mod condition;
+mod lit;
+mod mentions;
+pub mod shell;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::error::advise;
+use crate::text;
+pub use lit::{Dialect, Places};
+pub use mentions::Mentions;
+use shell::Line;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reproducer {
+    pub name: String,
+    pub form: Form,
+    /// Run in order, until one fails.
+    pub lines: Vec<Line>,
+    pub expected_output: Option<String>,
+    /// `XFAIL:` applies, so failing is passing.
+    pub expects_failure: bool,
+    /// The `REQUIRES:` or `UNSUPPORTED:` line that rules it out here.
+    pub unsupported: Option<String>,
+    /// It was asked for by name, rather than found in a folder.
+    pub is_named: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Form {
+    /// A file with `RUN:` lines.
+    Lit { path: PathBuf },
+    /// A command as for `git bisect run`, typed in `folder`.
+    Command { folder: PathBuf },
+}
+
+/// Beside `NAME.c`, the file `NAME.expect` or `NAME.c.expect` holds the output it must print.
+const EXPECTED_OUTPUT: &str = "expect";
+
+/// A scratch folder that cannot exist, for reading commands without running them.
+pub const NO_SCRATCH: &str = "/dev/scratch";
+
+impl Reproducer {
+    pub fn of_command(arguments: &[String], folder: &Path) -> Self {
+        let line = Line::of_arguments(arguments);
+        Self {
+            name: line.to_string(),
+            form: Form::Command {
+                folder: folder.to_owned(),
+            },
+            lines: vec![line],
+            expected_output: None,
+            expects_failure: false,
+            unsupported: None,
+            is_named: true,
+        }
+    }
+
+    /// `None` if the file has no `RUN:` line and is not an executable script.
+    fn of_file(shown: &Path, dialect: &Dialect) -> Result<Option<Self>> {
+        let source = text::read(shown)?;
+        let path = std::path::absolute(shown)?;
+        let directives =
+            lit::parse(&source, dialect).map_err(|error| anyhow!("{}:{error}", shown.display()))?;
+        let mut reproducer = if !directives.lines.is_empty() {
+            Self {
+                name: String::new(),
+                form: Form::Lit { path },
+                lines: directives.lines,
+                expected_output: None,
+                expects_failure: directives.expects_failure,
+                unsupported: directives.unsupported,
+                is_named: true,
+            }
+        } else if source.starts_with("#!") && is_executable(&path) {
+            let folder = path.parent().context("a file is in a folder")?;
+            Self::of_command(&[path.display().to_string()], folder)
+        } else {
+            return Ok(None);
+        };
+        reproducer.name = shown.display().to_string();
+        let beside = [
+            shown.with_added_extension(EXPECTED_OUTPUT),
+            shown.with_extension(EXPECTED_OUTPUT),
+        ];
+        if let Some(expected) = beside.iter().find(|path| path.is_file()) {
+            reproducer.expected_output = Some(text::read(expected)?);
+        }
+        Ok(Some(reproducer))
+    }
+
+    /// Its lines, with `%s` and `%t` filled in.
+    pub fn commands(&self, scratch: &Path) -> Vec<Line> {
+        let Form::Lit { path } = &self.form else {
+            return self.lines.clone();
+        };
+        let places = Places {
+            source: path,
+            scratch,
+        };
+        let filled = |line: &Line| line.map_words(|word| places.fill(word));
+        self.lines.iter().map(filled).collect()
+    }
+}
+
+/// Reads reproducer files, and all those in folders.
+pub fn load(paths: &[PathBuf], dialect: &Dialect) -> Result<Vec<Reproducer>> {
+    let how_to_add_one = "add a line such as `; RUN: opt -S %s`, or give the command with \
+                          --run 'COMMAND %s'";
+    let mut corpus = Vec::new();
+    for path in paths {
+        let found = match path.is_dir() {
+            true => load_folder(path, dialect)?,
+            false => Vec::from_iter(Reproducer::of_file(path, dialect)?),
+        };
+        if found.is_empty() {
+            let cause = format!("found no `RUN:` line in {}", path.display());
+            return Err(advise(cause, how_to_add_one));
+        }
+        corpus.extend(found);
+    }
+    Ok(corpus)
+}
+
+fn load_folder(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
+    // As in lit, `Inputs` holds what tests read rather than tests.
+    let holds_tests = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name.ends_with('~') || name == "Inputs")
+    };
+    let mut corpus = Vec::new();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(holds_tests) {
+        let entry = entry?;
+        let extension = entry.path().extension().unwrap_or_default();
+        if entry.file_type().is_file()
+            && ![EXPECTED_OUTPUT, "md", "toml", "h"]
+                .iter()
+                .any(|skipped| extension == *skipped)
+            && let Some(reproducer) = Reproducer::of_file(entry.path(), dialect)?
+        {
+            corpus.push(Reproducer {
+                is_named: false,
+                ..reproducer
+            });
+        }
+    }
+    Ok(corpus)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    (path.metadata()).is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,48 @@
+//! File operations that several parts share.
+
+use std::fs;
+use std::io::{ErrorKind, Read};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}
+
+pub fn digest(path: &Path) -> Result<blake3::Hash> {
+    let hash = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize());
+    (fs::File::open(path).and_then(hash)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A short key for everything in `value`.
+pub fn key_of(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("keys are made of plain data");
+    blake3::hash(&json).to_hex()[..32].to_owned()
+}
+
+/// Without `.` and `..`, so that each file has one name.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = tidy.pop(),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}
+
+/// The first part of a file: enough to tell what it is and what it refers to. Empty if unreadable.
+pub fn start_of(path: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    let _ = fs::File::open(path).and_then(|file| file.take(256 << 10).read_to_end(&mut start));
+    start
+}

@@ -1,0 +1,168 @@
+//! Child processes: a time limit, capped output, and nothing left running afterwards.
+
+mod capture;
+mod reaper;
+
+use std::io::{self, PipeWriter};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use tokio::process::{Child, Command};
+
+use crate::signature::Ending;
+use capture::Capture;
+use reaper::Family;
+
+/// Variables that would point a child at the repository, or the build folder, that we were started
+/// in rather than at its own.
+const MISLEADING: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+];
+
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub duration: Duration,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        matches!(self.ending, Ending::Exit(0))
+    }
+
+    /// Standard error, then standard output.
+    pub fn log(&self) -> Vec<u8> {
+        [self.stderr.as_slice(), &self.stdout].concat()
+    }
+}
+
+/// Runs one command to its end or its time limit.
+pub async fn run(command: Command, limit: Duration) -> io::Result<Output> {
+    let mut job = Job::start()?;
+    let ending = job.spawn(command).await?.wait_within(limit).await?;
+    job.finish(ending).await
+}
+
+/// A command with no input and a safe environment.
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null());
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if MISLEADING.contains(&text.as_ref()) || is_our_secret(&text) {
+            command.env_remove(&name);
+        }
+    }
+    command
+}
+
+fn is_our_secret(variable: &str) -> bool {
+    let is_ours = ["FIRSTBAD_", "GITHUB_", "GH_"]
+        .iter()
+        .any(|p| variable.starts_with(p));
+    is_ours
+        && ["SECRET", "TOKEN", "KEY"]
+            .iter()
+            .any(|word| variable.contains(word))
+}
+
+/// Processes that share one captured output, and all die when the job is finished or dropped.
+pub struct Job {
+    family: Family,
+    stdout: Capture,
+    stderr: Capture,
+    started: Instant,
+}
+
+pub struct Process(Child);
+
+impl Job {
+    pub fn start() -> io::Result<Self> {
+        Ok(Self {
+            family: Family::new(),
+            stdout: Capture::start()?,
+            stderr: Capture::start()?,
+            started: Instant::now(),
+        })
+    }
+
+    pub fn stdout(&self) -> io::Result<PipeWriter> {
+        self.stdout.writer()
+    }
+
+    pub fn stderr(&self) -> io::Result<PipeWriter> {
+        self.stderr.writer()
+    }
+
+    async fn spawn(&mut self, mut command: Command) -> io::Result<Process> {
+        command.stdout(self.stdout()?).stderr(self.stderr()?);
+        self.spawn_redirected(command).await
+    }
+
+    /// Starts a command whose streams the caller has set.
+    pub async fn spawn_redirected(&mut self, mut command: Command) -> io::Result<Process> {
+        // A program that we have just written is "busy" for as long as a child that another
+        // thread is starting holds a copy of our handle on it.
+        for _ in 0..100 {
+            match self.family.spawn(&mut command) {
+                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                spawned => return spawned.map(Process),
+            }
+        }
+        self.family.spawn(&mut command).map(Process)
+    }
+
+    pub async fn finish(mut self, ending: Ending) -> io::Result<Output> {
+        let duration = self.started.elapsed();
+        self.family.kill_groups();
+        let (stdout, stderr) = tokio::join!(self.stdout.finish(), self.stderr.finish());
+        let (stdout, stderr) = (stdout?, stderr?);
+        // A daemon that let go of our pipes, such as a compiler cache, is meant to stay.
+        if !matches!(ending, Ending::TimedOut) && stdout.was_closed && stderr.was_closed {
+            self.family.spare_strays();
+        }
+        Ok(Output {
+            ending,
+            stdout: stdout.bytes,
+            stderr: stderr.bytes,
+            duration,
+        })
+    }
+}
+
+impl Process {
+    pub async fn wait(&mut self) -> io::Result<Ending> {
+        self.0.wait().await.map(ending_of)
+    }
+
+    async fn wait_within(mut self, limit: Duration) -> io::Result<Ending> {
+        let waited = tokio::time::timeout(limit, self.wait()).await;
+        waited.unwrap_or(Ok(Ending::TimedOut))
+    }
+}
+
+fn ending_of(status: ExitStatus) -> Ending {
+    match status.code() {
+        Some(code) => Ending::Exit(code),
+        None => Ending::Signal(status.signal().unwrap_or_default()),
+    }
+}
+
+/// Crashes are routine here, and their core files would fill the disk.
+pub fn disable_core_dumps() -> io::Result<()> {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Core);
+    limit.current = Some(0);
+    Ok(setrlimit(Resource::Core, limit)?)
+}

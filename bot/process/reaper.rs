@@ -1,0 +1,132 @@
+//! Makes sure that children die: with their job, and with firstbad even under `kill -9`.
+//!
+//! Each child leads a process group. One that leaves its group is still found, on Linux, by a mark
+//! in its environment.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{ChildStdin, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::process::{Child, Command};
+
+const MARK: &str = "FIRSTBAD_JOB";
+
+/// Reads the list of live groups until our end of its input closes, however we end.
+const GUARDIAN: &str = r#"
+trap '' HUP INT TERM
+while read -r line; do live=$line; done
+[ -n "$live" ] || exit 0
+for group in $live; do kill -s KILL -- "-$group"; done
+for file in $(grep -lF "$0" /proc/[0-9]*/environ); do
+    pid=${file#/proc/}
+    kill -s KILL "${pid%/environ}"
+done
+"#;
+
+/// Begins the mark of every job of this process, and of no other.
+static OUR_MARK: LazyLock<String> = LazyLock::new(|| {
+    let started = jiff::Timestamp::now().as_nanosecond();
+    format!("{}.{started}.", std::process::id())
+});
+
+static WATCHED: Mutex<Watched> = Mutex::new(Watched {
+    groups: BTreeSet::new(),
+    guardian: None,
+});
+
+struct Watched {
+    groups: BTreeSet<i32>,
+    guardian: Option<ChildStdin>,
+}
+
+/// The processes of one job.
+pub struct Family {
+    mark: String,
+    groups: Vec<Pid>,
+    kills_strays: bool,
+}
+
+impl Family {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self {
+            mark: format!("{}{}.", *OUR_MARK, NEXT.fetch_add(1, Ordering::Relaxed)),
+            groups: Vec::new(),
+            kills_strays: true,
+        }
+    }
+
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        let child = command.env(MARK, &self.mark).process_group(0).spawn()?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let group = group.expect("a child has an id until it is waited for");
+        self.groups.push(group);
+        watch(|groups| groups.extend([group.as_raw_pid()]))?;
+        Ok(child)
+    }
+
+    pub fn kill_groups(&mut self) {
+        for group in self.groups.drain(..) {
+            // Both fail only when what they address is already gone.
+            let _ = kill_process_group(group, Signal::KILL);
+            let _ = watch(|groups| _ = groups.remove(&group.as_raw_pid()));
+        }
+    }
+
+    pub fn spare_strays(&mut self) {
+        self.kills_strays = false;
+    }
+
+    fn kill_strays(&self) {
+        let entry = format!("{MARK}={}", self.mark);
+        for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let pid = process.file_name().to_str().and_then(|id| id.parse().ok());
+            if let Some(pid) = pid.and_then(Pid::from_raw)
+                && let Ok(environment) = std::fs::read(process.path().join("environ"))
+                && (environment.split(|&byte| byte == 0)).any(|found| found == entry.as_bytes())
+            {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        self.kill_groups();
+        if self.kills_strays {
+            self.kill_strays();
+        }
+    }
+}
+
+/// Changes the set of live groups, and tells the guardian.
+fn watch(change: impl FnOnce(&mut BTreeSet<i32>)) -> io::Result<()> {
+    let mut watched = WATCHED.lock().unwrap_or_else(PoisonError::into_inner);
+    change(&mut watched.groups);
+    let mut line: String = watched.groups.iter().map(|id| format!("{id} ")).collect();
+    line.push('\n');
+    let mut guardian = match watched.guardian.take() {
+        Some(guardian) => guardian,
+        None => start_guardian()?,
+    };
+    guardian.write_all(line.as_bytes())?;
+    watched.guardian = Some(guardian);
+    Ok(())
+}
+
+fn start_guardian() -> io::Result<ChildStdin> {
+    let mut guardian = std::process::Command::new("/bin/sh")
+        .args(["-c", GUARDIAN, &format!("{MARK}={}", *OUR_MARK)])
+        .current_dir("/")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    Ok(guardian.stdin.take().expect("its input is piped"))
+}

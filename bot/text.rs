@@ -1,0 +1,43 @@
+//! Bytes from users and tools, as text.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// A file's text, whatever its byte-order mark and line endings.
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(decode(&bytes))
+}
+
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// Text that is safe to print: no colour codes, nor other control characters but line breaks.
+pub fn plain(bytes: &[u8]) -> String {
+    let mut text = decode(&anstream::adapter::strip_bytes(bytes).into_vec());
+    text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
+    text
+}
+
+pub fn last_lines(text: &str, count: usize) -> &str {
+    let text = text.trim_end();
+    let cut = text.rmatch_indices('\n').nth(count - 1);
+    cut.map_or(text, |(at, _)| &text[at + 1..])
+}
+
+/// `1 commit`, `2 commits`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A word as it must be typed into a shell.
+pub fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./=,:+@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    let quoted = shlex::Quoter::new().allow_nul(true).quote(word);
+    quoted.expect("only NUL is ever refused").into_owned()
+}

@@ -1,0 +1,95 @@
+//! What one run of a reproducer says about a compiler.
+
+use serde::{Deserialize, Serialize};
+
+use crate::corpus::Reproducer;
+use crate::process::Output;
+use crate::signature::{Ending, Kind, Signature};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Passes,
+    Fails(Box<Signature>),
+    Untestable(String),
+    /// The command itself could not be started. That is usually a mistake in the set-up, so it is
+    /// never stored.
+    CannotRun(String),
+}
+
+/// Trouble with our own machinery, such as a full disk. It says nothing about a commit.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Trouble(pub String);
+
+impl Trouble {
+    /// Looks for trouble in the log of something that failed.
+    pub fn check(log: &[u8]) -> Result<(), Self> {
+        const SIGNS: [&str; 2] = ["no space left on device", "disk quota exceeded"];
+        let log = text::plain(log).to_lowercase();
+        match SIGNS.iter().find(|sign| log.contains(*sign)) {
+            Some(sign) => Err(Self((*sign).to_owned())),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Verdict {
+    /// `unexpected_success` says that the run failed because a command under `not` succeeded.
+    pub fn of(
+        reproducer: &Reproducer,
+        output: &Output,
+        unexpected_success: bool,
+    ) -> Result<Self, Trouble> {
+        let log = output.log();
+        let last_words = || text::last_lines(&text::plain(&log), 5).to_owned();
+        let failure = match output.ending {
+            Ending::Exit(125) => {
+                return Ok(Self::Untestable(
+                    format!("exit status 125\n{}", last_words()).trim().into(),
+                ));
+            }
+            Ending::Exit(code @ (126 | 127)) => {
+                return Ok(Self::CannotRun(
+                    format!("exit status {code}\n{}", last_words())
+                        .trim()
+                        .into(),
+                ));
+            }
+            _ if unexpected_success => Some(Signature::unexpected_pass()),
+            Ending::Exit(0) => reproducer.expected_output.as_deref().and_then(|expected| {
+                let actual = text::decode(&output.stdout);
+                let differs = !meaningful_lines(expected).eq(meaningful_lines(&actual));
+                differs.then(|| Signature::wrong_output(expected, &actual))
+            }),
+            ending => {
+                Trouble::check(&log)?;
+                Some(Signature::of_run(ending, &log))
+            }
+        };
+        Ok(match (failure, reproducer.expects_failure) {
+            (None, false) => Self::Passes,
+            (None, true) => Self::Fails(Box::new(Signature::unexpected_pass())),
+            (Some(signature), true) if signature.kind != Kind::Hang => Self::Passes,
+            (Some(signature), _) => Self::Fails(Box::new(signature)),
+        })
+    }
+
+    pub fn signature(&self) -> Option<&Signature> {
+        match self {
+            Self::Fails(signature) => Some(signature),
+            _ => None,
+        }
+    }
+
+    pub fn is_hang(&self) -> bool {
+        self.signature()
+            .is_some_and(|found| found.kind == Kind::Hang)
+    }
+}
+
+/// Editors add and strip spaces at the ends of lines, and blank lines at the end of a file.
+fn meaningful_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_end().lines().map(str::trim_end)
+}
