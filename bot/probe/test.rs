@@ -1,0 +1,272 @@
+//! A reproducer, with each name in its commands tied to the build or to the user's machine.
+//!
+//! The ties are made once, against the newest build, and hold for every other one. A tool that an
+//! older build lacks is therefore missing there, and never quietly taken from somewhere else.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::execute::Invocation;
+use super::recipe::{digests, stamp, stamps_of_programs};
+use super::{Found, Survey};
+use crate::corpus::{Form, Mentions, NO_SCRATCH, Reproducer, is_executable};
+use crate::error::advise;
+use crate::files;
+
+/// Where builds usually leave their programs, for when the user does not say.
+const USUAL_BINS: [&str; 5] = ["build/bin", "bin", "target/release", "target/debug", "."];
+
+/// A plain command that starts with one of these is meant to run the build's, not the system's.
+const COMPILERS: [&str; 8] = [
+    "opt", "llc", "lli", "clang", "clang++", "tcc", "gcc", "rustc",
+];
+
+const RUNNERS: [&str; 7] = ["sh", "bash", "python3", "make", "ninja", "cmake", "cargo"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Test {
+    pub reproducer: Reproducer,
+    /// The folders of the build that come first on `PATH`.
+    pub bins: Vec<String>,
+    /// The programs that must be found there.
+    pub tools: BTreeSet<String>,
+    /// The user's files that are copied into the build for a run: from where, and to where.
+    pub borrowed: Vec<(PathBuf, String)>,
+    /// It writes into the build's folder, so nothing may run beside it.
+    pub runs_alone: bool,
+    /// Verdicts are shared only between equal keys.
+    pub key: String,
+}
+
+/// A reproducer before the ties are made.
+pub struct Unbound {
+    reproducer: Reproducer,
+    mentions: Mentions,
+    bins: Vec<String>,
+}
+
+impl Unbound {
+    pub fn new(reproducer: Reproducer, bin: Option<&str>, artifacts: &[String]) -> Self {
+        let near_artifacts = artifacts
+            .iter()
+            .flat_map(|path| Path::new(path).ancestors().take(2));
+        let guesses = (near_artifacts.filter_map(Path::to_str))
+            .filter(|folder| !folder.is_empty() && !folder.contains('*'))
+            .chain(USUAL_BINS);
+        let bins = bin.map_or_else(|| guesses.collect(), |bin| vec![bin]);
+        Self {
+            mentions: Mentions::of_reproducer(&reproducer),
+            bins: bins.into_iter().map(str::to_owned).collect(),
+            reproducer,
+        }
+    }
+
+    /// The paths that [`Self::bind`] must know about.
+    pub fn paths_to_survey(&self) -> impl Iterator<Item = String> {
+        let in_bins = (self.bins.iter())
+            .flat_map(|bin| self.bare_names().map(move |name| format!("{bin}/{name}")));
+        let users = self.users_files().map(|(_, relative)| relative);
+        in_bins.chain(self.relative_words().cloned()).chain(users)
+    }
+
+    /// `checkout` is the top of the user's own checkout, if they have one.
+    pub fn bind(&self, survey: &Survey, checkout: Option<&Path>) -> Result<Test> {
+        let found = |path: &str| survey.get(path).copied().unwrap_or(Found::Nothing);
+        let provides = |bin: &str, name: &str| found(&format!("{bin}/{name}")) == Found::Program;
+        let programs = self.programs();
+        // With several guesses, only those that hold a program which is run: a script at the top
+        // of a source tree must not shadow the system's `test` or `install`.
+        let is_wanted = |bin: &&String| {
+            let names = self
+                .bare_names()
+                .filter(|name| *bin != "." || programs.contains(*name));
+            self.bins.len() == 1 || { names }.any(|name| provides(bin, name))
+        };
+        let bins: Vec<String> = self.bins.iter().filter(is_wanted).cloned().collect();
+        let tools: BTreeSet<String> = (self.bare_names())
+            .filter(|name| bins.iter().any(|bin| provides(bin, name)))
+            .cloned()
+            .collect();
+        let uses_build =
+            !tools.is_empty() || self.relative_words().any(|w| found(w) != Found::Nothing);
+        self.check_programs(&programs, &tools, uses_build)?;
+
+        let mut reproducer = self.reproducer.clone();
+        // The user's own build of the compiler is never a stand-in for ours.
+        let is_lent = |(path, relative): &(PathBuf, String)| {
+            found(relative) == Found::Nothing && !tools.contains(relative) && !is_compiled(path)
+        };
+        let mut borrowed: Vec<_> = self.users_files().filter(is_lent).collect();
+        if let Form::Command { folder } = &self.reproducer.form {
+            // At the top of a checkout, a script expects the compiler beside it, so it is copied.
+            // Elsewhere it expects its own files beside it, so it runs where it is.
+            let in_place = |word: &str| {
+                let path = files::tidy(&folder.join(word));
+                let is_users = word.starts_with("../") && path.exists()
+                    || Some(folder.as_path()) != checkout
+                        && borrowed.iter().any(|(p, _)| *p == path);
+                if is_users {
+                    path.display().to_string()
+                } else {
+                    word.to_owned()
+                }
+            };
+            reproducer.lines = reproducer
+                .lines
+                .iter()
+                .map(|line| line.map_words(in_place))
+                .collect();
+            borrowed.retain(|(_, relative)| {
+                self.mentions.words.contains(relative) || Some(folder.as_path()) == checkout
+            });
+        }
+        let mut test = Test {
+            runs_alone: matches!(reproducer.form, Form::Command { .. })
+                || self
+                    .mentions
+                    .outputs
+                    .iter()
+                    .any(|path| !path.starts_with('/') && path != "-"),
+            reproducer,
+            bins,
+            tools,
+            borrowed,
+            key: String::new(),
+        };
+        test.key = self.key(&test, survey, checkout)?;
+        Ok(test)
+    }
+
+    fn key(&self, test: &Test, survey: &Survey, checkout: Option<&Path>) -> Result<String> {
+        // The user's copy of a file that the build has is not read, and may change freely, unless
+        // a script runs from the user's folder and so may read what lies beside it.
+        let is_never_read = |path: &Path| {
+            checkout.is_some_and(|top| {
+                path.starts_with(top)
+                    && !self
+                        .mentions
+                        .absolute_files
+                        .iter()
+                        .any(|f| f.starts_with(top))
+            })
+        };
+        let in_build: BTreeSet<PathBuf> = (self.users_files())
+            .filter(|(_, relative)| survey.get(relative).is_some_and(|&f| f != Found::Nothing))
+            .map(|(path, _)| path)
+            .filter(|path| is_never_read(path))
+            .collect();
+        let inputs = self.mentions.files.difference(&in_build);
+        let programs = self.programs();
+        let system_tools = programs.difference(&test.tools).map(String::as_str);
+        let Reproducer {
+            form,
+            lines,
+            expected_output,
+            expects_failure,
+            unsupported,
+            ..
+        } = &test.reproducer;
+        // A lit file is the same test wherever it is kept, but its name may decide its language.
+        let name = match form {
+            Form::Lit { path } => path.file_name().map(|name| name.to_string_lossy()),
+            Form::Command { .. } => None,
+        };
+        let ourselves = programs
+            .contains("firstbad")
+            .then(std::env::current_exe)
+            .transpose()?;
+        Ok(files::key_of(&(
+            (name, lines, expected_output, expects_failure, unsupported),
+            (&test.bins, &test.tools, &self.mentions.variables),
+            digests(inputs)?,
+            stamps_of_programs(system_tools),
+            ourselves.map(|path| stamp(&path)),
+        )))
+    }
+
+    fn check_programs(
+        &self,
+        programs: &BTreeSet<String>,
+        tools: &BTreeSet<String>,
+        uses_build: bool,
+    ) -> Result<()> {
+        let name = &self.reproducer.name;
+        let where_to_look = "check --build, and name the folder that holds the compiler with --bin \
+                             (and --artifact, if you use it)";
+        if self.reproducer.unsupported.is_some() {
+            return Ok(());
+        }
+        let is_users = |program: &str| self.users_files().any(|(_, relative)| relative == program);
+        let mut bare = programs
+            .difference(tools)
+            .filter(|program| !program.contains('/'));
+        if let Some(missing) =
+            bare.find(|p| *p != "firstbad" && !is_users(p) && which::which(p).is_err())
+        {
+            let cause =
+                format!("{name} runs `{missing}`, which is neither in the build nor on PATH");
+            return Err(advise(cause, format!("install it; or {where_to_look}")));
+        }
+        // What these go on to run cannot be seen from here.
+        let is_opaque = |program: &String| {
+            RUNNERS.contains(&program.as_str())
+                || (program.contains('/') && !program.starts_with(NO_SCRATCH))
+        };
+        let meant_the_build = match self.reproducer.form {
+            Form::Lit { .. } => !programs.iter().any(is_opaque),
+            Form::Command { .. } => programs.iter().any(|p| COMPILERS.contains(&p.as_str())),
+        };
+        if meant_the_build && !uses_build {
+            let cause = format!(
+                "{name} runs nothing from the build, so it would test the system's compiler"
+            );
+            return Err(advise(cause, where_to_look));
+        }
+        Ok(())
+    }
+
+    /// The programs that its commands start.
+    fn programs(&self) -> BTreeSet<String> {
+        let lines = self.reproducer.commands(Path::new(NO_SCRATCH));
+        let stages = lines.iter().flat_map(|line| line.stages());
+        let started = stages.filter_map(|stage| Invocation::of(stage).external_program());
+        started.map(str::to_owned).collect()
+    }
+
+    fn bare_names(&self) -> impl Iterator<Item = &String> {
+        self.relative_words().filter(|word| !word.contains('/'))
+    }
+
+    fn relative_words(&self) -> impl Iterator<Item = &String> {
+        let stays_inside = |word: &&String| {
+            let mut parts = Path::new(word).components();
+            !word.is_empty()
+                && !word.starts_with('-')
+                && parts.all(|part| matches!(part, Component::Normal(_)))
+        };
+        self.mentions.words.iter().filter(stays_inside)
+    }
+
+    /// The files that it mentions in the folder where it was typed, with their paths from there.
+    fn users_files(&self) -> impl Iterator<Item = (PathBuf, String)> {
+        self.mentions
+            .files
+            .difference(&self.mentions.absolute_files)
+            .filter_map(|path| {
+                let Form::Command { folder } = &self.reproducer.form else {
+                    return None;
+                };
+                Some((
+                    path.clone(),
+                    path.strip_prefix(folder).ok()?.to_str()?.to_owned(),
+                ))
+            })
+    }
+}
+
+fn is_compiled(path: &Path) -> bool {
+    is_executable(path) && files::start_of(path).contains(&0)
+}

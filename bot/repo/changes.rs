@@ -1,0 +1,130 @@
+//! Which files differ between two trees, and in which lines.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use git2::{Commit, FileMode, Oid, Patch, Repository, Tree};
+
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Entry {
+    pub id: Oid,
+    mode: i32,
+}
+
+/// The lines of one file's diff, without their indentation.
+#[derive(Default)]
+pub struct Lines {
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub nearby: Vec<String>,
+}
+
+/// What `commit` changed in its first parent.
+pub fn of_commit(git: &Repository, commit: &Commit) -> Result<Vec<Change>> {
+    let parent = commit.parent(0).ok().map(|parent| parent.tree_id());
+    let mut changes = Vec::new();
+    compare(
+        git,
+        Path::new(""),
+        [parent, Some(commit.tree_id())],
+        &mut changes,
+    )?;
+    Ok(changes)
+}
+
+/// Skips folders that are equal, which libgit2's own diff would read through.
+fn compare(
+    git: &Repository,
+    folder: &Path,
+    trees: [Option<Oid>; 2],
+    changes: &mut Vec<Change>,
+) -> Result<()> {
+    let mut sides: BTreeMap<PathBuf, [Option<Entry>; 2]> = BTreeMap::new();
+    for (side, tree) in trees.into_iter().enumerate() {
+        let Some(tree) = tree else { continue };
+        for entry in &git.find_tree(tree)? {
+            let path = folder.join(OsStr::from_bytes(entry.name_bytes()));
+            sides.entry(path).or_default()[side] = Some(Entry::from(&entry));
+        }
+    }
+    for (path, entries) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+        let folders = entries.map(|entry| entry.filter(Entry::is_folder).map(|entry| entry.id));
+        if folders != [None, None] {
+            compare(git, &path, folders, changes)?;
+        }
+        let [old, new] = entries.map(|entry| entry.filter(|entry| !entry.is_folder()));
+        if old != new {
+            changes.push(Change { path, old, new });
+        }
+    }
+    Ok(())
+}
+
+/// What `commit` changed in its first parent at one path.
+pub fn at_path(commit: &Commit, path: &Path) -> Result<Option<Change>> {
+    let parent = commit.parent(0).ok().map(|p| p.tree()).transpose()?;
+    let old = parent.and_then(|tree| entry_at(&tree, path));
+    let new = entry_at(&commit.tree()?, path);
+    let path = path.to_owned();
+    Ok((old != new).then_some(Change { path, old, new }))
+}
+
+pub fn entry_at(tree: &Tree, path: &Path) -> Option<Entry> {
+    tree.get_path(path).ok().map(|entry| Entry::from(&entry))
+}
+
+impl Change {
+    pub fn lines(&self, git: &Repository) -> Result<Lines> {
+        let content = |entry: Option<Entry>| -> Result<Vec<u8>> {
+            Ok(match entry {
+                Some(entry) if entry.is_submodule() => format!("{}\n", entry.id).into_bytes(),
+                Some(entry) if !entry.is_folder() => git.find_blob(entry.id)?.content().to_vec(),
+                _ => Vec::new(),
+            })
+        };
+        let (old, new) = (content(self.old)?, content(self.new)?);
+        let mut lines = Lines::default();
+        Patch::from_buffers(&old, None, &new, None, None)?.print(&mut |_, _, line| {
+            let text = text::decode(line.content().trim_ascii());
+            match line.origin() {
+                '+' => lines.added.push(text),
+                '-' => lines.removed.push(text),
+                ' ' => lines.nearby.push(text),
+                _ => {}
+            }
+            true
+        })?;
+        Ok(lines)
+    }
+}
+
+impl Entry {
+    fn is_folder(&self) -> bool {
+        self.mode == i32::from(FileMode::Tree)
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == i32::from(FileMode::Commit)
+    }
+}
+
+impl From<&git2::TreeEntry<'_>> for Entry {
+    fn from(entry: &git2::TreeEntry) -> Self {
+        Self {
+            id: entry.id(),
+            mode: entry.filemode(),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Puts a commit into a worktree, touching only the files that differ so that builds stay
+//! incremental.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use git2::Repository;
+
+use super::{Id, Repo, git, run_git};
+use crate::error::advise;
+use crate::{files, text};
+
+/// The commit cannot be checked out however often it is tried, so it cannot be tested.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+impl Repo {
+    /// Leaves untracked files, such as build outputs, where they are. The submodules in `skipped`
+    /// stay empty.
+    pub async fn check_out(&self, commit: &Id, tree: &Path, skipped: &[PathBuf]) -> Result<()> {
+        self.fetch_files(&["--no-walk".to_owned(), commit.to_string()])
+            .await?;
+        self.refuse_missing_lfs(commit).await?;
+        let submodules = self.submodules(commit).await?;
+        match self.commit_in(tree) {
+            Some(previous) => {
+                for old in self.submodules(&previous).await? {
+                    if !submodules
+                        .iter()
+                        .any(|new| new.path == old.path && new.name == old.name)
+                    {
+                        files::remove(&tree.join(old.path))?;
+                    }
+                }
+            }
+            None => self.add_worktree(commit, tree).await?,
+        }
+        let options = [
+            "checkout",
+            "--quiet",
+            "--force",
+            "--no-recurse-submodules",
+            "--detach",
+            &commit.0,
+        ];
+        let complaints = text::plain(&run_git(git(tree, &options)).await?.stderr);
+        // git goes on after these, and leaves files that are not the commit's.
+        if complaints.lines().any(|line| line.starts_with("error:")) {
+            bail!("git: {}", text::last_lines(&complaints, 6));
+        }
+        for submodule in submodules
+            .iter()
+            .filter(|found| !skipped.contains(&found.path))
+        {
+            let inner = self.open_submodule(submodule, &submodule.commit).await?;
+            let within = |path: &PathBuf| Some(path.strip_prefix(&submodule.path).ok()?.to_owned());
+            let skipped: Vec<_> = skipped.iter().filter_map(within).collect();
+            let inner_tree = tree.join(&submodule.path);
+            Box::pin(inner.check_out(&submodule.commit, &inner_tree, &skipped)).await?;
+        }
+        Ok(())
+    }
+
+    /// What `tree` has checked out, if it is a sound worktree of this mirror.
+    fn commit_in(&self, tree: &Path) -> Option<Id> {
+        let worktree = Repository::open(tree).ok()?;
+        let is_ours =
+            worktree.commondir().canonicalize().ok()? == self.path().canonicalize().ok()?;
+        // A lock is left only by a checkout that was killed partway.
+        let is_whole = !worktree.path().join("index.lock").exists();
+        let commit = worktree.head().ok()?.peel_to_commit().ok()?.id();
+        (is_ours && is_whole).then(|| commit.into())
+    }
+
+    async fn add_worktree(&self, commit: &Id, tree: &Path) -> Result<()> {
+        files::remove(tree)?;
+        run_git(git(&self.path(), &["worktree", "prune"])).await?;
+        let options = [
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--force",
+            "--detach",
+            "--no-checkout",
+        ];
+        let mut add = git(&self.path(), &options);
+        add.arg(tree).arg(&commit.0);
+        run_git(add).await?;
+        Ok(())
+    }
+
+    async fn refuse_missing_lfs(&self, commit: &Id) -> Result<()> {
+        let attributes = self
+            .read_file(commit, ".gitattributes")
+            .await?
+            .unwrap_or_default();
+        let uses_lfs = |line: &str| !line.starts_with('#') && line.contains("filter=lfs");
+        if text::decode(&attributes).lines().any(uses_lfs)
+            && run_git(git(&self.path(), &["config", "filter.lfs.smudge"]))
+                .await
+                .is_err()
+        {
+            return Err(advise(
+                "this repository keeps files in Git LFS, which is not set up",
+                "install git-lfs and run `git lfs install`",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read_file(
+        &self,
+        commit: &Id,
+        path: &'static str,
+    ) -> Result<Option<Vec<u8>>> {
+        let commit = commit.clone();
+        self.with_git(move |git| {
+            let Ok(entry) = commit.commit(git)?.tree()?.get_path(Path::new(path)) else {
+                return Ok(None);
+            };
+            Ok(Some(git.find_blob(entry.id())?.content().to_vec()))
+        })
+        .await
+    }
+}
