@@ -1,3 +1,20 @@
-//! Finds the commit that broke a compiler.
+//! Finds the commit that broke a compiler, verifies its revert and drafts the report.
+//!
+//! `docs/architecture.md` maps these modules.
 
+pub mod cli;
+pub mod config;
+pub mod corpus;
+mod db;
+mod demo;
+pub mod error;
+mod files;
+pub mod probe;
+mod process;
+pub mod repo;
+pub mod report;
+pub mod search;
 pub mod signature;
+mod text;
+pub mod triage;
+pub mod verdict;

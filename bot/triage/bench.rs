@@ -1,0 +1,236 @@
+//! One visit's use of the prober: nothing is built or run that the ledger already answers for.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::ledger::Ledger;
+use super::{Event, Observer, Triage};
+use crate::corpus::Reproducer;
+use crate::error::advise;
+use crate::probe::{Build, BuildFailure, Edit, Job, Lost, Source, Survey, Test, Unbound};
+use crate::repo::Origin;
+use crate::search::{On, Runs};
+use crate::text;
+
+pub struct Bench<'a> {
+    pub triage: &'a mut Triage,
+    pub ledger: Ledger,
+    pub observer: &'a Observer,
+    /// How many builds this visit has made.
+    pub builds_made: usize,
+    /// Set once an incremental build has proved untrustworthy.
+    pub builds_are_clean: bool,
+    next_build_is_clean: bool,
+}
+
+impl<'a> Bench<'a> {
+    pub async fn open(triage: &'a mut Triage, observer: &'a Observer) -> Result<Self> {
+        let recipe = triage.prober.recipe().key();
+        Ok(Self {
+            ledger: Ledger::open(triage.db.clone(), recipe, &triage.config).await?,
+            triage,
+            observer,
+            builds_made: 0,
+            builds_are_clean: false,
+            next_build_is_clean: false,
+        })
+    }
+
+    /// A build of `source` that can be run, or one that shows that it does not build.
+    pub async fn obtain(&mut self, source: &Source, on: On) -> Result<Build> {
+        let key = source.key();
+        let suits = |build: &&Build| match on {
+            On::Any => true,
+            On::Existing(id) => build.id == id,
+            On::Clean => build.clean,
+            On::Rebuild => false,
+        };
+        let known: Vec<&Build> = self.ledger.builds_of(&key).rev().filter(suits).collect();
+        let at_hand = known.iter().find(|build| self.triage.prober.has(build));
+        let never_built = known.iter().all(|build| build.failure.is_some());
+        if let Some(&build) = at_hand.or(known.first().filter(|_| never_built)) {
+            return Ok(build.clone());
+        }
+        let clean = on == On::Clean
+            || self.builds_are_clean
+            || std::mem::take(&mut self.next_build_is_clean);
+        (self.observer)(Event::Building {
+            what: name_of(source),
+            clean,
+        });
+        let build = self.triage.prober.build(source, clean).await?;
+        self.builds_made += 1;
+        self.ledger.add_build(build.clone()).await?;
+        Ok(build)
+    }
+
+    /// Like [`Self::obtain`], but a failure is believed only from a clean build.
+    pub async fn obtain_surely(&mut self, source: &Source) -> Result<Build> {
+        let build = self.obtain(source, On::Any).await?;
+        if build.failure.is_none() || build.clean {
+            return Ok(build);
+        }
+        let clean = self.obtain(source, On::Clean).await?;
+        if clean.failure.is_none() {
+            let is_stale = |other: &Build| other.source == clean.source && other.failure.is_some();
+            self.ledger.forget_builds(is_stale).await?;
+        }
+        Ok(clean)
+    }
+
+    pub fn job(&self, test: &Test, runs: Runs) -> Job {
+        Job {
+            test: test.clone(),
+            runs,
+            limit: self.ledger.limit(test),
+        }
+    }
+
+    /// Obtains a build, runs the jobs on it unless it failed, and records their runs.
+    pub async fn probe(&mut self, source: &Source, on: On, jobs: &[Job]) -> Result<Build> {
+        let mut was_lost = false;
+        loop {
+            let build = self.obtain(source, on).await?;
+            if build.failure.is_some() || jobs.is_empty() {
+                return Ok(build);
+            }
+            (self.observer)(Event::Running {
+                what: name_of(source),
+                tests: jobs.len(),
+            });
+            let all_runs = match self.triage.prober.run(&build, jobs).await {
+                Err(error) if error.is::<Lost>() && !std::mem::replace(&mut was_lost, true) => {
+                    continue;
+                }
+                other => other?,
+            };
+            let by_test = (jobs.iter().zip(all_runs))
+                .flat_map(|(job, runs)| runs.into_iter().map(|run| (&job.test, run)));
+            self.ledger.add_runs(build.id, by_test.collect()).await?;
+            return Ok(build);
+        }
+    }
+
+    /// Runs once each of `tests` that has no verdict on `source` yet.
+    pub async fn fill_in(&mut self, source: &Source, tests: &[Test]) -> Result<()> {
+        let (key, mut seen) = (source.key(), BTreeSet::new());
+        let jobs: Vec<Job> = (tests.iter())
+            .filter(|test| self.ledger.verdicts(test, &key).is_empty() && seen.insert(&test.key))
+            .map(|test| self.job(test, Runs::ONCE))
+            .collect();
+        if !jobs.is_empty() {
+            self.probe(source, On::Any, &jobs).await?;
+        }
+        Ok(())
+    }
+
+    /// Ties reproducers to the build of `source`, which must build.
+    pub async fn bind(
+        &mut self,
+        source: &Source,
+        reproducers: Vec<Reproducer>,
+    ) -> Result<Vec<Test>> {
+        let config = &self.triage.config;
+        let unbound: Vec<Unbound> = (reproducers.into_iter())
+            .map(|reproducer| Unbound::new(reproducer, config.bin.as_deref(), &config.artifacts))
+            .collect();
+        let checkout = match &config.origin {
+            Origin::Local(top) => Some(top.clone()),
+            Origin::Url(_) => None,
+        };
+        let paths = unbound.iter().flat_map(Unbound::paths_to_survey).collect();
+        let survey = self.survey(source, paths).await?;
+        let tests = unbound
+            .iter()
+            .map(|unbound| unbound.bind(&survey, checkout.as_deref()));
+        let tests = tests.collect::<Result<Vec<_>>>()?;
+        self.ledger.load_runs(&tests).await?;
+        Ok(tests)
+    }
+
+    async fn survey(&mut self, source: &Source, mut paths: BTreeSet<String>) -> Result<Survey> {
+        let (recipe, key) = (self.triage.prober.recipe().key().to_owned(), source.key());
+        let mut survey = self.triage.db.survey(&recipe, &key).await?;
+        paths.retain(|path| !survey.contains_key(path));
+        if paths.is_empty()
+            && self
+                .ledger
+                .builds_of(&key)
+                .any(|build| build.failure.is_none())
+        {
+            return Ok(survey);
+        }
+        let mut found = self.look_inside(source, &paths).await;
+        if found.as_ref().is_err_and(|error| error.is::<Lost>()) {
+            found = self.look_inside(source, &paths).await;
+        }
+        survey.extend(found?);
+        self.triage.db.set_survey(&recipe, &key, &survey).await?;
+        Ok(survey)
+    }
+
+    async fn look_inside(&mut self, source: &Source, paths: &BTreeSet<String>) -> Result<Survey> {
+        let build = self.obtain_surely(source).await?;
+        match &build.failure {
+            Some(failure) => Err(self.give_up_on(source, failure).await),
+            None => self.triage.prober.survey(&build, paths).await,
+        }
+    }
+
+    /// The error for a commit that has to build and does not. The cause is often on the machine,
+    /// so the failure is forgotten, and tried afresh once the user has mended it.
+    pub async fn give_up_on(&mut self, source: &Source, failure: &BuildFailure) -> anyhow::Error {
+        if let Err(error) = self
+            .ledger
+            .forget_builds(|build| build.source == source.key())
+            .await
+        {
+            return error;
+        }
+        let log = text::last_lines(&failure.log, 15);
+        advise(
+            format!(
+                "{} does not build: {}\n{log}",
+                name_of(source),
+                failure.reason
+            )
+            .trim_end(),
+            "check --build; to bisect a broken build, give the build as the command after `--`",
+        )
+    }
+
+    /// Forgets all that is known of `source`, or of everything, and starts afresh.
+    pub async fn strike_out(&mut self, source: Option<&Source>) -> Result<()> {
+        let key = source.map(Source::key);
+        self.next_build_is_clean = true;
+        self.ledger
+            .forget_builds(|build| key.as_ref().is_none_or(|key| *key == build.source))
+            .await
+    }
+
+    /// How often to run tests that should fail before believing that they pass: enough to see a
+    /// failure in one run of ten, as far as a minute allows.
+    pub fn patience<'t>(&self, tests: impl Iterator<Item = &'t Test>) -> u32 {
+        let wanted = (1.0 - self.triage.config.confidence).ln() / 0.9_f64.ln();
+        let one_round: Duration = tests
+            .filter_map(|test| self.ledger.passing_time(test))
+            .sum();
+        (60.0 / one_round.as_secs_f64()).clamp(3.0, wanted.ceil()) as u32
+    }
+
+    pub fn note(&self, note: impl Into<String>) {
+        (self.observer)(Event::Note(note.into()));
+    }
+}
+
+pub fn name_of(source: &Source) -> String {
+    match &source.edit {
+        None => source.commit.short().to_owned(),
+        Some(Edit::Revert(commit)) => {
+            format!("{} without {}", source.commit.short(), commit.short())
+        }
+        Some(Edit::Pin { path, commit }) => format!("{} at {}", path.display(), commit.short()),
+    }
+}

@@ -1,0 +1,148 @@
+//! The one workflow, shared by every way in: replay, group, bisect, verify the revert, report.
+
+mod bench;
+mod bisect;
+mod draft;
+mod drive;
+mod explain;
+mod lane;
+mod ledger;
+mod range;
+mod replay;
+mod revert;
+mod submodule;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::config::Config;
+use crate::corpus::Reproducer;
+use crate::db::Db;
+use crate::probe::{Prober, Recipe, Source};
+use crate::repo::{Id, Repo};
+use crate::report::{Report, Step};
+use crate::search::{Goal, Purpose};
+use bench::Bench;
+
+/// A repository, its state folder, and the right to build there.
+pub struct Triage {
+    config: Config,
+    repo: Repo,
+    db: Db,
+    prober: Prober,
+    _lock: File,
+}
+
+/// A request to find where reproducers broke, or were fixed.
+#[derive(Clone, Debug, Default)]
+pub struct Bisection {
+    pub goal: Goal,
+    /// Without it, history is searched backwards for a good commit.
+    pub good: Option<String>,
+    /// `HEAD` if not given.
+    pub bad: Option<String>,
+    /// Each of these gets an answer.
+    pub reproducers: Vec<Reproducer>,
+    /// A revert must not break these either.
+    pub bystanders: Vec<Reproducer>,
+    /// The most commits to test between the ends.
+    pub most_probes: Option<usize>,
+    /// Revisions whose builds and verdicts are struck out first; `all` for every one.
+    pub redo: Vec<String>,
+}
+
+/// What is going on, for whoever is watching.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Searching {
+        reproducer: String,
+    },
+    Building {
+        what: String,
+        clean: bool,
+    },
+    Running {
+        what: String,
+        tests: usize,
+    },
+    Probed {
+        step: Step,
+        subject: String,
+        purpose: Purpose,
+    },
+    Note(String),
+    /// A finished report, while others may still be in the making.
+    Report(Box<Report>),
+}
+
+pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+impl Triage {
+    /// Waits while another firstbad uses the same state folder.
+    pub async fn open(mut config: Config, observer: &Observer) -> Result<Self> {
+        fs::create_dir_all(&config.state).with_context(|| {
+            format!("cannot create the state folder {}", config.state.display())
+        })?;
+        config.state = config.state.canonicalize()?;
+        let lock = lock(&config.state, observer).await?;
+        let db = Db::open(&config.state).await?;
+        let repo = Repo::open(config.origin.clone(), &config.state).await?;
+        let recipe = Recipe::new(
+            config.build.clone(),
+            config.artifacts.clone(),
+            config.patches.clone(),
+            config.skipped_submodules.clone(),
+            config.build_timeout,
+        )?;
+        let prober = Prober::open(
+            repo.clone(),
+            recipe,
+            &config.state,
+            config.store_limit,
+            config.jobs,
+        )?;
+        Ok(Self {
+            config,
+            repo,
+            db,
+            prober,
+            _lock: lock,
+        })
+    }
+
+    /// Where a report's files are kept.
+    fn report_folder(&self, culprit: &Id, bad: &Id) -> PathBuf {
+        let name = format!("{}-at-{}", culprit.short(), bad.short());
+        self.config.state.join("reports").join(name)
+    }
+
+    async fn source(&self, commit: &Id) -> Result<Source> {
+        Ok(Source {
+            commit: commit.clone(),
+            tree: self.repo.tree_of(commit).await?,
+            edit: None,
+        })
+    }
+}
+
+async fn lock(state: &Path, observer: &Observer) -> Result<File> {
+    let file = File::create(state.join("lock"))?;
+    let mut has_waited = false;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {}
+            locked => return Ok(locked.map(|()| file)?),
+        }
+        if !std::mem::replace(&mut has_waited, true) {
+            let note = format!(
+                "Waiting for the firstbad that is using {}.",
+                state.display()
+            );
+            observer(Event::Note(note));
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+}

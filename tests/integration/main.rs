@@ -1,0 +1,23 @@
+//! Tests of the `firstbad` program, on real git repositories with a toy compiler.
+
+mod caching;
+mod clones;
+mod errors;
+mod flakiness;
+mod histories;
+mod interruptions;
+mod reproducers;
+mod reverts;
+mod submodules;
+mod toy;
+
+#[test]
+fn every_file_here_is_a_module() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration");
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let is_listed = include_str!("main.rs").contains(&format!("mod {name};"));
+        assert!(is_listed || name == "main", "{name} is not in main.rs");
+    }
+}
