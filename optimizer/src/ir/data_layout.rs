@@ -72,7 +72,8 @@ impl DataLayout {
 
     fn apply(&mut self, spec: &str) -> Option<()> {
         if let Some(spaces) = spec.strip_prefix("ni:") {
-            self.non_integral_spaces.extend(numbers(spaces)?);
+            self.non_integral_spaces
+                .extend(numbers(spaces, usize::MAX)?);
             return Some(());
         }
         let (letter, rest) = spec.split_at_checked(1)?;
@@ -87,7 +88,13 @@ impl DataLayout {
         };
         let align =
             |bits: u32| (bits >= 8 && bits.is_power_of_two()).then_some(u64::from(bits / 8));
-        match (letter, numbers(unflagged)?.as_slice()) {
+        // Releases up to 19 ignore whatever follows a type's alignments.
+        let read = if matches!(letter, "i" | "f" | "v" | "a") {
+            3
+        } else {
+            usize::MAX
+        };
+        match (letter, numbers(unflagged, read)?.as_slice()) {
             ("e", [0]) => self.big_endian = false,
             ("E", [0]) => self.big_endian = true,
             ("P", &[space]) => self.program_space = space,
@@ -167,8 +174,8 @@ fn latest<T: Copy>(entries: &[(u32, T)], key: u32) -> Option<T> {
         .map(|entry| entry.1)
 }
 
-/// Colon-separated numbers of up to 24 bits, where an omitted one is 0.
-fn numbers(text: &str) -> Option<Vec<u32>> {
+/// The first `count` colon-separated numbers of up to 24 bits, where an omitted one is 0.
+fn numbers(text: &str, count: usize) -> Option<Vec<u32>> {
     let number = |part: &str| {
         if part.is_empty() {
             Some(0)
@@ -177,6 +184,7 @@ fn numbers(text: &str) -> Option<Vec<u32>> {
         }
     };
     text.split(':')
+        .take(count)
         .map(|part| number(part).filter(|&n| n < 1 << 24))
         .collect()
 }

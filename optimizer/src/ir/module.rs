@@ -78,6 +78,9 @@ pub struct Function {
     pub personality: Option<ConstId>,
     /// Such as `!dbg !7 !prof !8`.
     pub attachments: Symbol,
+    /// An intrinsic that the source calls without declaring, as LLVM 18 and later allow.
+    /// It is not printed.
+    pub is_implicit: bool,
     /// Absent in a declaration.
     pub body: Option<Body>,
 }

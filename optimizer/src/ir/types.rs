@@ -86,6 +86,8 @@ pub struct Types {
     data_layout: DataLayout,
     /// The identified structs that the module defines, in the order they are printed.
     pub definitions: Vec<Type>,
+    /// Such as `%row = type [8 x i8]`. Only attributes and metadata still use these names.
+    pub nicknames: Vec<(Name, Type)>,
 }
 
 impl Default for Types {
@@ -96,6 +98,7 @@ impl Default for Types {
             struct_layouts: Vec::new(),
             data_layout: DataLayout::default(),
             definitions: Vec::new(),
+            nicknames: Vec::new(),
         };
         // In the order of the constants of `Type`.
         for kind in [

@@ -63,7 +63,9 @@ impl<'a> Parser<'a> {
             }
         };
         let callee_type = self.module.pointer_to(signature, space);
-        arguments.insert(0, self.resolve_callee(callee, callee_type)?);
+        let callee = self.resolve_callee(callee, callee_type)?;
+        self.note_callee(callee, signature);
+        arguments.insert(0, callee);
 
         let trailing = self.attributes()?;
         let bundles = self.bundles(&mut arguments)?;

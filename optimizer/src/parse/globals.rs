@@ -3,7 +3,7 @@
 use super::Parser;
 use super::error::{Parsed, error_at};
 use super::lexer::{Kind, Token};
-use crate::ir::{Global, GlobalId, GlobalKind, Name, Symbol, Type};
+use crate::ir::{Constant, Function, Global, GlobalId, GlobalKind, Name, Symbol, Type, Value};
 
 /// The type of a global that only metadata or `blockaddress` has mentioned so far.
 const UNKNOWN: Type = Type::VOID;
@@ -149,6 +149,42 @@ impl Parser<'_> {
         }
         self.check_use(token, self.module[global].ty, ty)?;
         Ok(global)
+    }
+
+    /// Remembers how a function was first called, in case it is an undeclared intrinsic.
+    pub(super) fn note_callee(&mut self, callee: Value, signature: Type) {
+        if let Some(&Constant::Global(global)) = callee
+            .as_const()
+            .map(|callee| &self.module.constants[callee])
+            && self.module[global].value_type == UNKNOWN
+        {
+            self.module[global].value_type = signature;
+            self.early_callees.push(global);
+        }
+    }
+
+    pub(super) fn declare_intrinsics(&mut self) {
+        for global in std::mem::take(&mut self.early_callees) {
+            let Global {
+                name, value_type, ..
+            } = self.module[global];
+            if self.globals.is_pending(name) && self.module.global_name(global).starts_with("llvm.")
+            {
+                let params = self
+                    .module
+                    .types
+                    .signature(value_type)
+                    .map_or(0, |signature| signature.params.len());
+                let function = Function {
+                    param_attributes: vec![Symbol::EMPTY; params],
+                    is_implicit: true,
+                    ..Function::default()
+                };
+                self.module[global].kind = GlobalKind::Function(Box::new(function));
+                self.globals.define(name, global);
+                self.module.order.push(global);
+            }
+        }
     }
 
     /// Checks that what `token` names is used with the type it is defined with.

@@ -101,6 +101,8 @@ struct Parser<'a> {
     pointers: Pointers,
     module: Module,
     globals: Scope<GlobalId>,
+    /// The functions that were called before any declaration.
+    early_callees: Vec<GlobalId>,
     struct_names: Scope<Type>,
     /// Where each identified struct is defined.
     struct_definitions: Vec<usize>,
@@ -131,6 +133,7 @@ impl<'a> Parser<'a> {
             pointers,
             module,
             globals: Scope::default(),
+            early_callees: Vec::new(),
             struct_names: Scope::default(),
             struct_definitions: Vec::new(),
             metadata_nodes: metadata::Nodes::default(),

@@ -67,6 +67,12 @@ impl<T: Copy> Scope<T> {
         }
     }
 
+    pub fn is_pending(&self, name: Name) -> bool {
+        self.entries
+            .get(&name)
+            .is_some_and(|entry| entry.pending_use.is_some())
+    }
+
     pub fn define(&mut self, name: Name, item: T) {
         self.entries.insert(
             name,

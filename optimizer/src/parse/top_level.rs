@@ -84,7 +84,8 @@ impl Parser<'_> {
         }
     }
 
-    fn finish(&self) -> Parsed<()> {
+    fn finish(&mut self) -> Parsed<()> {
+        self.declare_intrinsics();
         self.struct_names.finish(self.source, "type")?;
         self.globals.finish(self.source, "value")?;
         self.check_metadata_defined()?;

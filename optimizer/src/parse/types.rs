@@ -268,6 +268,7 @@ impl Parser<'_> {
                 return error_at(token.start, "forward references to non-struct type");
             }
             self.struct_names.define(name, ty);
+            self.module.types.nicknames.push((name, ty));
             return self.check_nesting_of(ty, token.start);
         }
         let named = self.module.types.intern(TypeKind::Named(name));

@@ -2,23 +2,14 @@
 
 use super::Printer;
 use super::numbering::printing_order;
-use crate::ir::{Body, Function, GlobalId, GlobalKind, MetadataDefinition, Name, Symbol};
+use crate::ir::{Body, Function, GlobalId, GlobalKind, MetadataDefinition, Name, Symbol, Type};
 
 impl<'a> Printer<'a> {
     /// Calls `flush` between entities, which may take the output so far.
     pub(super) fn module(&mut self, flush: &mut dyn FnMut(&mut String)) {
         let module = self.module;
         self.header();
-        self.paragraph(module.types.definitions.len());
-        for &named in &module.types.definitions {
-            self.ty(named);
-            self.text(" = type ");
-            match module.types.body(named) {
-                Some(body) => self.ty(body),
-                None => self.text("opaque"),
-            }
-            self.text("\n");
-        }
+        self.type_definitions();
         self.paragraph(module.comdats.len());
         for comdat in &module.comdats {
             self.format(format_args!("{comdat}\n"));
@@ -63,6 +54,28 @@ impl<'a> Printer<'a> {
         for line in &module.inline_asm {
             self.format(format_args!("module asm \"{line}\"\n"));
         }
+    }
+
+    fn type_definitions(&mut self) {
+        let types = &self.module.types;
+        self.paragraph(types.nicknames.len() + types.definitions.len());
+        for &(name, ty) in &types.nicknames {
+            self.name("%", name, None);
+            self.type_body(Some(ty));
+        }
+        for &named in &types.definitions {
+            self.ty(named);
+            self.type_body(types.body(named));
+        }
+    }
+
+    fn type_body(&mut self, body: Option<Type>) {
+        self.text(" = type ");
+        match body {
+            Some(body) => self.ty(body),
+            None => self.text("opaque"),
+        }
+        self.text("\n");
     }
 
     fn global(&mut self, id: GlobalId) {

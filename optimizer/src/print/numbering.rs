@@ -39,6 +39,11 @@ impl Numbering {
 /// Variables, aliases, ifuncs, then functions: the order in which LLVM prints and numbers them.
 pub(super) fn printing_order(module: &Module) -> Vec<GlobalId> {
     let mut order = module.order.clone();
+    order.retain(|&global| {
+        !module[global]
+            .function()
+            .is_some_and(|function| function.is_implicit)
+    });
     order.sort_by_key(|&global| match module[global].kind {
         GlobalKind::Variable { .. } => 0,
         GlobalKind::Alias { .. } => 1,

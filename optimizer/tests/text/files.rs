@@ -5,6 +5,8 @@
 //! `UPDATE_EXPECT=1 cargo test` rewrites them.
 
 use firstbad_optimizer::driver::Outcome;
+use firstbad_optimizer::parse::parse;
+use firstbad_optimizer::refine;
 
 use crate::cases::{SEPARATOR, TestFile, opt, split_definitions};
 
@@ -57,6 +59,36 @@ fn every_output_reads_back_as_itself() {
             assert_eq!(opt("", &run.output), run, "{}", file.path.display());
         }
     }
+}
+
+#[test]
+fn no_output_does_what_its_input_could_not() {
+    let options = refine::Options {
+        inputs: 32,
+        exhaustive_bits: 8,
+        fuel: 1000,
+        ..Default::default()
+    };
+    let mut functions_run = 0;
+    for file in TestFile::all() {
+        for case in file.cases() {
+            let run = opt(file.flags(), case);
+            if run.outcome == Outcome::Succeeded {
+                let report = refine::check(
+                    &parse(case).unwrap(),
+                    &parse(&run.output).unwrap(),
+                    &options,
+                );
+                assert!(
+                    report.counterexamples.is_empty(),
+                    "{}: {report}",
+                    file.path.display()
+                );
+                functions_run += report.run;
+            }
+        }
+    }
+    assert!(functions_run > 100);
 }
 
 #[test]

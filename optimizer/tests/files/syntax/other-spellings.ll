@@ -29,3 +29,12 @@ define i8* @mixed(ptr %p) {
 }
 ; => define ptr @mixed(ptr %p) {
 ; =>   ret ptr %p
+; ---
+; An intrinsic needs no declaration, and any type can have a name.
+%row = type [8 x i8]
+
+define i8 @implicit(ptr byval(%row) %p, i8 %x) {
+  %least = call i8 @llvm.umin.i8(i8 %x, i8 3)
+  ret i8 %least
+}
+; => unchanged
