@@ -1,16 +1,18 @@
 //! The command line: a file for each subcommand.
 
 mod bisect;
+mod check_ir;
 mod demo;
 mod progress;
 mod replay;
 mod signature;
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -34,6 +36,7 @@ enum Command {
     Bisect(Box<bisect::Args>),
     Replay(Box<replay::Args>),
     Signature(signature::Args),
+    CheckIr(check_ir::Args),
 }
 
 /// What a subcommand has to show for itself.
@@ -65,6 +68,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Bisect(args) => until_interrupted(bisect::run(*args)),
         Command::Replay(args) => until_interrupted(replay::run(*args)),
         Command::Signature(args) => signature::run(&args),
+        Command::CheckIr(args) => check_ir::run(&args),
     }
 }
 
@@ -89,6 +93,16 @@ fn until_interrupted(work: impl Future<Output = Result<Printout>>) -> Result<Pri
     });
     runtime.shutdown_background();
     result
+}
+
+/// A file, or standard input for `-`.
+fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let mut piped = Vec::new();
+    let read = match path == "-" {
+        true => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
+        false => std::fs::read(path),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A reader that has gone away, as `head` does, is no error.

@@ -1,11 +1,10 @@
 //! `firstbad signature`
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Printout;
+use super::{Printout, read_input};
 use crate::signature::Signature;
 
 /// Say what failure a log shows, and give it a key that is equal for the same failure
@@ -18,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Printout> {
-    let log = read(&args.log).with_context(|| format!("cannot read {}", args.log.display()))?;
+    let log = read_input(&args.log)?;
     let Some(signature) = Signature::from_log(&log) else {
         return Ok(Printout {
             text: "The log shows no failure.\n".to_owned(),
@@ -50,12 +49,4 @@ pub fn run(args: &Args) -> Result<Printout> {
         json: serde_json::to_value(signature)?,
         status: 0,
     })
-}
-
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    if path != "-" {
-        return std::fs::read(path);
-    }
-    let mut log = Vec::new();
-    std::io::stdin().read_to_end(&mut log).map(|_| log)
 }

@@ -284,6 +284,7 @@ impl Shell {
         };
         let mut command = process::command(self.find(program)?);
         command
+            .arg0(program)
             .current_dir(&self.folder)
             .env("PWD", &self.folder)
             .envs(&self.variables)

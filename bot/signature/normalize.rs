@@ -26,6 +26,8 @@ pub fn message(text: &str) -> String {
             .find(|(group, _)| found.name(group).is_some())
             .map_or("<n>", |(_, placeholder)| placeholder)
     });
+    // A path with spaces in it was taken for several.
+    let text = pattern!(r"<path>(?: <path>)+").replace_all(&text, "<path>");
     // The function being compiled is a fact about the input.
     let text = pattern!(r" *\(in function: .*\)$").replace(&text, "");
     let words: Vec<&str> = text.split_whitespace().collect();

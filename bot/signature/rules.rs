@@ -62,7 +62,7 @@ pub static CRASH_MESSAGES: &[Rule] = &[
     rule!(Assertion, ["Assertion failed: "],
         r"Assertion failed: (?<message>.*) \((?<file>[^ ]+): (?<site>[^ ]+): \d+\)$"
         => details::assertion),
-    rule!(Assertion, ["Assertion failed: "], r"^(?:[^ ]+: )*Assertion failed: (?<message>.+)"),
+    rule!(Assertion, ["Assertion failed: "], r"^(?:(?:/[^:]+|[^ ]+): )*Assertion failed: (?<message>.+)"),
 
     rule!(Unreachable, ["UNREACHABLE executed"],
         r"^UNREACHABLE executed(?: at (?<file>.+):\d+)?" => details::unreachable),
@@ -159,7 +159,7 @@ pub static DIAGNOSTICS: &[Rule] = &[
         => details::broken_input),
     // LLVM's parser, gcc, clang, tcc and assemblers; MSVC; rustc, with a code or with a place.
     rule!(Rejected, ["rror: "],
-        r"^(?:[^ ]+: )*[^:]+(?::\\[^:]+)?:\d+(?::\d+)?: (?:fatal )?[Ee]rror: (?<message>.*)"),
+        r"^(?:(?:/[^:]+|[^ ]+): )*[^:]+(?::\\[^:]+)?:\d+(?::\d+)?: (?:fatal )?[Ee]rror: (?<message>.*)"),
     rule!(Rejected, ["): error", ") : error", "): fatal error"],
         r"^.+\(\d+(?:,\d+)?\) ?: (?:fatal )?error(?: C\d+)?: (?<message>.*)"),
     rule!(Rejected, ["error[E"], r"^error\[E\d+\]: (?<message>.*)"),
@@ -173,17 +173,17 @@ pub static DIAGNOSTICS: &[Rule] = &[
         r"|duplicate symbol|unresolved external symbol)[^;]*)"),
     // Flags, passes and targets that this build does not know.
     rule!(Rejected, ["nknown ", "nrecogni", "nsupported ", "nvalid ", "bad value"],
-        r"^(?:[^ ]+: )*(?:fatal error: )?(?<message>(?:"
+        r"^(?:(?:/[^:]+|[^ ]+): )*(?:fatal error: )?(?<message>(?:"
         r"(?:[Uu]nknown|[Uu]nrecogni[sz]ed|[Uu]nsupported) (?:[\w-]+ ){0,2}?"
         r"(?:argument|option|flag|pass|target)\b"
         r"|(?:[Ii]nvalid|bad) (?:[\w-]+ ){0,3}?"
         r"(?:argument|option|flag|parameter|target|value ['‘].* (?:in|for)):? ['‘-]).*)"),
     rule!(Rejected, ["for the -", "unable to get target", "compiler does not", "opt -passname"],
-        r"^(?:[^ ]+: )*(?<message>(?:for the --?[^ ]+ option: |unable to get target"
+        r"^(?:(?:/[^:]+|[^ ]+): )*(?<message>(?:for the --?[^ ]+ option: |unable to get target"
         r"|the clang compiler does not support|The `opt -passname` syntax).*)"),
     // Syntax errors that give no place.
     rule!(Rejected, ["yntax", "arse error", "error: expected ", "error: un"],
-        r"^(?:[^ ]+: )*(?<message>(?:[Ss]yntax error|[Pp]arse error"
+        r"^(?:(?:/[^:]+|[^ ]+): )*(?<message>(?:[Ss]yntax error|[Pp]arse error"
         r"|(?:unknown|unsupported|invalid) (?:syntax|token|keyword|directive|type name)"
         r"|unexpected token|expected (?:'[^\w]'|top-level|identifier|expression|type$)).*)"),
 ];

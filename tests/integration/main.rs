@@ -2,10 +2,13 @@
 
 mod caching;
 mod clones;
+mod demo;
 mod errors;
 mod flakiness;
 mod histories;
 mod interruptions;
+mod ir;
+mod outside_tools;
 mod reproducers;
 mod reverts;
 mod submodules;
