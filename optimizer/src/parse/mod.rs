@@ -36,12 +36,7 @@ pub const MAX_INPUT_BYTES: usize = u32::MAX as usize;
 
 /// Parses a module and checks each instruction's types. The verifier checks the rest.
 pub fn parse(source: &str) -> Result<Module, ParseError> {
-    let source = source.strip_prefix('\u{feff}').unwrap_or(source);
-    let source = if source.contains('\r') {
-        Cow::Owned(source.replace("\r\n", "\n"))
-    } else {
-        Cow::Borrowed(source)
-    };
+    let source = tidy(source);
     let mut pointers = Pointers::Undecided;
     loop {
         let mut parser = Parser::new(&source, pointers);
@@ -68,6 +63,26 @@ pub fn parse_bytes(bytes: &[u8]) -> Result<Module, ParseError> {
         _ => return str::from_utf8(bytes).map_or_else(|_| parse(&escape_invalid(bytes)), parse),
     };
     Err(ParseError::new("", 0, refusal.to_owned()))
+}
+
+/// Undoes what editors and terminals add: a byte-order mark, other line endings, colour codes.
+fn tidy(source: &str) -> Cow<'_, str> {
+    let mut source = Cow::Borrowed(source.strip_prefix('\u{feff}').unwrap_or(source));
+    if source.contains('\r') {
+        let ending = if source.contains('\n') { "\r\n" } else { "\r" };
+        source = source.replace(ending, "\n").into();
+    }
+    if source.contains('\x1b') {
+        let mut pieces = source.split("\x1b[");
+        let first = pieces.next().unwrap_or_default().to_owned();
+        let texts = pieces.map(|piece| {
+            piece
+                .split_once(|c: char| c.is_ascii_alphabetic())
+                .map_or("", |(_, text)| text)
+        });
+        source = texts.fold(first, |all, text| all + text).into();
+    }
+    source
 }
 
 /// Spells stray bytes as `\XX`, which means the same inside a string.

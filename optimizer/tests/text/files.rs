@@ -92,16 +92,19 @@ fn no_output_does_what_its_input_could_not() {
 }
 
 #[test]
-fn files_saved_on_windows_give_the_same_results() {
+fn line_endings_and_colours_change_nothing() {
     for file in TestFile::all() {
         for case in file.cases() {
-            let saved = format!("\u{feff}{}", case.replace('\n', "\r\n"));
-            assert_eq!(
-                opt(file.flags(), saved),
-                opt(file.flags(), case),
-                "{}",
-                file.path.display()
-            );
+            let windows = format!("\u{feff}{}", case.replace('\n', "\r\n"));
+            let coloured = case.replace("i32", "\x1b[1;32mi32\x1b[0m");
+            for saved in [windows, case.replace('\n', "\r"), coloured] {
+                assert_eq!(
+                    opt(file.flags(), saved),
+                    opt(file.flags(), case),
+                    "{}",
+                    file.path.display()
+                );
+            }
         }
     }
 }
