@@ -10,6 +10,9 @@ use super::{Shape, Step, Val, give_up};
 use crate::arith::{Flags, Float, Int};
 use crate::ir::{Module, Name, Symbol};
 
+/// LLVM's own limit, in bytes.
+const MAX_ALIGN: u64 = 1 << 32;
+
 /// One list of attributes or attachments. Each field matters for only some kinds of list.
 #[derive(Default, PartialEq, Debug)]
 pub(crate) struct Attributes {
@@ -112,7 +115,7 @@ impl Attributes {
         match name {
             "noundef" => self.noundef = true,
             "nonnull" => self.nonnull = true,
-            "align" => self.align = last_number(argument),
+            "align" => self.align = last_number(argument).min(MAX_ALIGN),
             "dereferenceable" | "dereferenceable_or_null" => {
                 self.noundef = true;
                 self.nonnull |= name == "dereferenceable";

@@ -71,6 +71,9 @@ impl<'p> Machine<'p, '_> {
                 (None, _) => self.external_call(&site)?,
             }
         };
+        if !site.result.holds(&result) {
+            return give_up(format!("declares @{name} with the wrong types"));
+        }
         if self
             .lists(&site, Slot::Function)
             .iter()

@@ -19,6 +19,11 @@ impl<'p> Machine<'p, '_> {
             .linker
             .symbol_at(site.address)
             .filter(|symbol| !symbol.local)?;
+        let name = plain_name(name);
+        // LLVM infers `noundef` on the arguments of the functions that it knows.
+        if symbol.library && !site.arguments.iter().all(Val::is_defined) {
+            return Some(give_up(format!("passes an undefined value to @{name}")));
+        }
         let lists = self.lists(site, Slot::Function);
         let allocator = lists.iter().find(|list| !list.alloc_kind.is_empty());
         let (kind, size) = allocator.map_or(("", ""), |list| {
@@ -195,11 +200,19 @@ impl<'p> Machine<'p, '_> {
     }
 }
 
+/// Without a suffix that picks a variant of the same function.
+fn plain_name(name: &str) -> &str {
+    name.trim_matches('"')
+        .trim_end_matches("$UNIX2003")
+        .trim_end_matches("_unlocked")
+}
+
 pub(super) fn is_known_to_llvm(name: &str) -> bool {
+    let name = plain_name(name);
     let wrapped = name
         .strip_prefix("__")
         .map(|rest| rest.trim_end_matches("_finite").trim_end_matches("_stret"));
-    let plain = wrapped.unwrap_or(name).trim_end_matches("_unlocked");
+    let plain = wrapped.unwrap_or(name);
     let is_listed = |list: &str, name| list.split_ascii_whitespace().any(|listed| listed == name);
     // Mangled names are most of what C++ and Rust call, and none of them is listed.
     !name.starts_with("_Z")
@@ -217,7 +230,7 @@ const FUNCTIONS: &str = "
     fiprintf fls flsl flsll fprintf fputc fputs fwrite htonl htons iprintf isascii isdigit
     kmpc_alloc_shared kmpc_free_shared labs llabs memalign memccpy memchr memcmp memcpy memmove
     mempcpy memrchr memset memset_pattern4 memset_pattern8 memset_pattern16 ntohl ntohs
-    posix_memalign printf putc putchar pvalloc realloc reallocarray reallocf siprintf small_fprintf
+    posix_memalign printf putc putchar puts pvalloc realloc reallocarray reallocf siprintf small_fprintf
     small_printf small_sprintf snprintf sprintf stpcpy stpncpy strcat strchr strcmp strcpy strcspn
     strdup strlcat strlcpy strlen strncat strncmp strncpy strndup strnlen strpbrk strrchr strspn
     strstr strtol strtoll strtoul strtoull toascii valloc vsnprintf vsprintf wcslen";

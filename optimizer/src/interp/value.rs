@@ -92,7 +92,7 @@ impl Val {
     }
 
     /// Its lanes or members; a scalar is its own one lane.
-    pub(crate) fn parts(&self) -> &[Val] {
+    pub fn parts(&self) -> &[Val] {
         match self {
             Val::Parts(parts) => parts,
             scalar => std::slice::from_ref(scalar),
@@ -125,7 +125,7 @@ impl Val {
     }
 
     /// Whether the scalar `other` is among the values that this one stands for.
-    pub(crate) fn covers(&self, other: &Val) -> bool {
+    pub fn covers(&self, other: &Val) -> bool {
         match (self, other) {
             (Val::Poison, _) => true,
             (Val::AnyNan(format), Val::Bits(bits)) => {
@@ -201,12 +201,36 @@ impl Shape {
         }
     }
 
+    /// Whether `value` has this shape.
+    pub fn holds(&self, value: &Val) -> bool {
+        match (self.part_count(), value) {
+            (Some(count), Val::Parts(parts)) => {
+                count == parts.len()
+                    && parts
+                        .iter()
+                        .enumerate()
+                        .all(|(index, part)| self.part(index).holds(part))
+            }
+            (None, Val::Poison) => true,
+            (None, scalar) => scalar
+                .masks()
+                .is_some_and(|(bits, _)| bits.width() == self.width()),
+            _ => false,
+        }
+    }
+
+    fn part_count(&self) -> Option<usize> {
+        match self {
+            Shape::Vector(_, lanes) => Some(*lanes as usize),
+            Shape::Aggregate { members, .. } => Some(members.len()),
+            _ => None,
+        }
+    }
+
     /// Makes a value of this shape, one scalar at a time.
     pub fn build(&self, scalar: &mut dyn FnMut(&Shape) -> Val) -> Val {
-        let count = match self {
-            Shape::Vector(_, lanes) => *lanes as usize,
-            Shape::Aggregate { members, .. } => members.len(),
-            _ => return scalar(self),
+        let Some(count) = self.part_count() else {
+            return scalar(self);
         };
         Val::Parts(
             (0..count)

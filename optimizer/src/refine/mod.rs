@@ -28,6 +28,9 @@ pub struct Options {
     pub exhaustive_bits: u32,
     /// Roughly, how many instructions one run may take.
     pub fuel: u64,
+    /// Runs internal functions on their own too. After an interprocedural pass, that can report
+    /// inputs which no caller passes.
+    pub include_internal: bool,
 }
 
 impl Default for Options {
@@ -37,6 +40,7 @@ impl Default for Options {
             inputs: 256,
             exhaustive_bits: 16,
             fuel: 20_000,
+            include_internal: false,
         }
     }
 }
@@ -48,7 +52,7 @@ pub fn check(before: &Module, after: &Module, options: &Options) -> Report {
     let linker = Linker::new(&before, after);
     let original = Program::new(&before, &linker, Choices::All);
     let optimized = Program::new(after, &linker, Choices::One);
-    let escaping = selection::escaping_functions(&before);
+    let taken = selection::addresses_taken(&optimized);
 
     let mut report = Report::default();
     let mut reached = FxHashSet::default();
@@ -57,8 +61,8 @@ pub fn check(before: &Module, after: &Module, options: &Options) -> Report {
     for (function, _) in before.definitions() {
         report.functions += 1;
         let name = before.global_name(function);
-        // Its callers are all in the module, so an optimizer may rely on what they pass and use.
-        if original.attributes(before[function].leading).local && !escaping.contains(&function) {
+        let local = original.attributes(before[function].leading).local;
+        if local && !options.include_internal && !taken.contains(&original.address_of(function)) {
             internal.push((function, name));
             continue;
         }

@@ -1,63 +1,38 @@
-//! Finds the functions that code outside the module could call despite their linkage.
+//! Picks the functions that can be checked on their own.
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{ConstId, Constant, GlobalId, GlobalKind, Module, Op};
+use crate::interp::Program;
+use crate::ir::{ConstId, Constant, GlobalKind, Op};
 
-/// The functions whose address is in an exported variable or alias, or is passed to a declaration.
-/// An address that is only stored or compared inside the module could be optimized away.
-pub(super) fn escaping_functions(module: &Module) -> FxHashSet<GlobalId> {
+/// The addresses that a module uses for more than a direct call.
+///
+/// An optimizer that sees every call of an internal function may rely on what those pass and use,
+/// so the function need not refine its original on other inputs. One whose address is still taken
+/// afterwards had callers that the optimizer could not see.
+pub(super) fn addresses_taken(program: &Program) -> FxHashSet<u64> {
+    let module = program.module;
     let mut pending: Vec<ConstId> = Vec::new();
     for &global in &module.order {
-        let kept = [
-            "private",
-            "internal",
-            "linkonce",
-            "linkonce_odr",
-            "available_externally",
-            "appending",
-        ];
-        let exported = || {
-            !module
-                .attributes(module[global].leading)
-                .iter()
-                .any(|(name, _)| kept.contains(name))
-        };
         match module[global].kind {
-            GlobalKind::Variable {
-                initializer: Some(constant),
-                ..
-            }
-            | GlobalKind::Alias { target: constant }
-                if exported() =>
-            {
-                pending.push(constant)
-            }
+            GlobalKind::Variable { initializer, .. } => pending.extend(initializer),
+            GlobalKind::Alias { target } => pending.push(target),
             _ => {}
         }
     }
     for (_, body) in module.definitions() {
         for inst in body.all_insts().map(|inst| &body[inst]) {
-            if matches!(inst.op, Op::Call(_))
-                && module
-                    .callee(inst)
-                    .is_some_and(|callee| module[callee].body().is_none())
-            {
-                pending.extend(
-                    inst.operands[1..]
-                        .iter()
-                        .filter_map(|operand| operand.as_const()),
-                );
-            }
+            let operands = &inst.operands[usize::from(matches!(inst.op, Op::Call(_)))..];
+            pending.extend(operands.iter().filter_map(|operand| operand.as_const()));
         }
     }
-    let (mut seen, mut escaping) = (FxHashSet::default(), FxHashSet::default());
+    let (mut seen, mut taken) = (FxHashSet::default(), FxHashSet::default());
     while let Some(constant) = pending.pop() {
         match &module.constants[constant] {
-            Constant::Global(global) => _ = escaping.insert(*global),
+            Constant::Global(global) => _ = taken.insert(program.address_of(*global)),
             other if seen.insert(constant) => pending.extend(other.operands()),
             _ => {}
         }
     }
-    escaping
+    taken
 }
