@@ -212,7 +212,9 @@ impl Machine<'_, '_> {
             operands: &pair,
         };
         let new = match (name, BinOp::from_name(name)) {
-            (_, Some(op)) => self.evaluator.evaluate(&Op::Binary(op), operation)?,
+            (_, Some(op)) if op.is_float() == matches!(shape.scalar(), Shape::Float(_)) => {
+                self.evaluator.evaluate(&Op::Binary(op), operation)?
+            }
             ("xchg", _) => given.clone(),
             ("nand", _) => {
                 let ones = Val::Bits(Int::all_ones(shape.width()));

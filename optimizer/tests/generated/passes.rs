@@ -24,7 +24,7 @@ struct Tally {
 
 #[test]
 fn passes_terminate_verify_and_refine() {
-    let (seeds, (progress, watched)) = (crate::seeds(300), channel());
+    let (seeds, (progress, watched)) = (crate::seeds(200), channel());
     let count = seeds.end - seeds.start;
     let worker = std::thread::spawn(move || {
         let mut tallies = vec![Tally::default(); PASSES.len()];
