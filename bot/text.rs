@@ -41,3 +41,16 @@ pub fn quoted(word: &str) -> String {
     let quoted = shlex::Quoter::new().allow_nul(true).quote(word);
     quoted.expect("only NUL is ever refused").into_owned()
 }
+
+/// How long ago a time in seconds since 1970 was, such as `3 hours ago`.
+pub fn ago(time: i64) -> String {
+    let seconds = usize::try_from(jiff::Timestamp::now().as_second() - time).unwrap_or(0);
+    let (count, unit) = match seconds {
+        0..10 => return "just now".to_owned(),
+        10..60 => (seconds, "second"),
+        60..3600 => (seconds / 60, "minute"),
+        3600..172_800 => (seconds / 3600, "hour"),
+        _ => (seconds / 86_400, "day"),
+    };
+    format!("{} ago", counted(count, unit))
+}

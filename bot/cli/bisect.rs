@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Printout;
 use super::progress::Progress;
+use super::{Printout, hand_over};
 use crate::config::{Config, Options};
 use crate::corpus::{self, Reproducer};
 use crate::error::advise;
 use crate::report::Report;
 use crate::search::Goal;
 use crate::text;
-use crate::triage::{Bisection, Triage};
+use crate::triage::Bisection;
 
 /// Find the commit that broke a reproducer, and verify its revert
 ///
@@ -81,10 +81,7 @@ pub async fn run(args: Args) -> Result<Printout> {
     };
     let progress = Progress::start();
     let observer = progress.observer();
-    let reports = Triage::open(config, &observer)
-        .await?
-        .bisect(request, &observer)
-        .await?;
+    let reports = hand_over::bisect(config, request, &observer).await?;
 
     let mut results: Vec<_> = (reports.iter())
         .flat_map(|report| {

@@ -3,9 +3,12 @@
 mod bisect;
 mod check_ir;
 mod demo;
+mod hand_over;
 mod progress;
 mod replay;
+mod serve;
 mod signature;
+mod status;
 
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
@@ -35,6 +38,8 @@ enum Command {
     Demo(demo::Args),
     Bisect(Box<bisect::Args>),
     Replay(Box<replay::Args>),
+    Serve(Box<serve::Args>),
+    Status(status::Args),
     Signature(signature::Args),
     CheckIr(check_ir::Args),
 }
@@ -67,6 +72,8 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Demo(args) => until_interrupted(demo::run(args, json)),
         Command::Bisect(args) => until_interrupted(bisect::run(*args)),
         Command::Replay(args) => until_interrupted(replay::run(*args)),
+        Command::Serve(args) => until_interrupted(serve::run(*args, json)).or_else(stopped),
+        Command::Status(args) => until_interrupted(status::run(args)),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
     }
@@ -75,6 +82,17 @@ fn run(command: Command, json: bool) -> Result<Printout> {
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted; finished work is kept, and the same command goes on from here")]
 struct Interrupted;
+
+/// A signal is how a service is meant to end.
+fn stopped(error: anyhow::Error) -> Result<Printout> {
+    error.downcast::<Interrupted>()?;
+    tracing::info!("Stopped; unfinished jobs go on at the next start");
+    Ok(Printout {
+        text: String::new(),
+        json: serde_json::json!({ "stopped": true }),
+        status: 0,
+    })
+}
 
 /// On a signal the work is dropped, which kills its child processes.
 fn until_interrupted(work: impl Future<Output = Result<Printout>>) -> Result<Printout> {

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Printout;
 use super::progress::Progress;
+use super::{Printout, hand_over};
 use crate::config::Options;
 use crate::corpus;
 use crate::error::advise;
-use crate::triage::Triage;
 
 /// Build one commit and run reproducers on it, in parallel
 ///
@@ -49,8 +48,7 @@ pub async fn run(args: Args) -> Result<Printout> {
     }
     let progress = Progress::start();
     let observer = progress.observer();
-    let mut triage = Triage::open(config, &observer).await?;
-    let replay = triage.replay(&args.rev, reproducers, &observer).await?;
+    let replay = hand_over::replay(config, args.rev, reproducers, &observer).await?;
     Ok(Printout {
         text: replay.text(),
         json: replay.json(),

@@ -64,7 +64,7 @@ impl Reproducer {
     }
 
     /// `None` if the file has no `RUN:` line and is not an executable script.
-    fn of_file(shown: &Path, dialect: &Dialect) -> Result<Option<Self>> {
+    pub fn of_file(shown: &Path, dialect: &Dialect) -> Result<Option<Self>> {
         let source = text::read(shown)?;
         let path = std::path::absolute(shown)?;
         let directives =
@@ -130,12 +130,26 @@ pub fn load(paths: &[PathBuf], dialect: &Dialect) -> Result<Vec<Reproducer>> {
 }
 
 fn load_folder(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
+    let mut corpus = Vec::new();
+    for path in files_in(folder)? {
+        corpus.extend(
+            Reproducer::of_file(&path, dialect)?.map(|reproducer| Reproducer {
+                is_named: false,
+                ..reproducer
+            }),
+        );
+    }
+    Ok(corpus)
+}
+
+/// The files in a folder that may be reproducers.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     // As in lit, `Inputs` holds what tests read rather than tests.
     let holds_tests = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name.ends_with('~') || name == "Inputs")
     };
-    let mut corpus = Vec::new();
+    let mut paths = Vec::new();
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(holds_tests) {
         let entry = entry?;
@@ -144,15 +158,11 @@ fn load_folder(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
             && ![EXPECTED_OUTPUT, "md", "toml", "h"]
                 .iter()
                 .any(|skipped| extension == *skipped)
-            && let Some(reproducer) = Reproducer::of_file(entry.path(), dialect)?
         {
-            corpus.push(Reproducer {
-                is_named: false,
-                ..reproducer
-            });
+            paths.push(entry.into_path());
         }
     }
-    Ok(corpus)
+    Ok(paths)
 }
 
 pub fn is_executable(path: &Path) -> bool {

@@ -2,6 +2,11 @@
 
 mod branches;
 mod builds;
+mod commits;
+mod heartbeat;
+mod jobs;
+mod regressions;
+mod verdicts;
 
 use std::path::Path;
 
@@ -13,21 +18,32 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use crate::error::advise;
 pub use branches::BranchTip;
 pub use builds::{BuildRecord, RunRecord};
+pub use commits::{Position, Replayed, Watched};
+pub use heartbeat::Heartbeat;
+pub use jobs::{Job, JobState, Order, Priority, Work};
+pub use regressions::{Finding, Fix, Happened, Regression, Stage, Symptom};
+pub use verdicts::{Mark, Observed, Standing, State};
+
+const FILE_NAME: &str = "firstbad.db";
 
 #[derive(Clone)]
 pub struct Db(SqlitePool);
 
+/// A transaction, through which the service's tables are read and written. Dropping it undoes it.
+pub struct Tx(sqlx::Transaction<'static, sqlx::Sqlite>);
+
 impl Db {
     /// Opens or creates the database in a state folder, and brings its tables up to date.
     pub async fn open(state: &Path) -> Result<Self> {
-        let path = state.join("firstbad.db");
+        let path = state.join(FILE_NAME);
         let options = SqliteConnectOptions::new()
             .filename(&path)
             .create_if_missing(true)
+            .busy_timeout(std::time::Duration::from_secs(60))
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Normal);
         let pool = SqlitePoolOptions::new()
-            .max_connections(4)
+            .max_connections(6)
             .connect_with(options)
             .await;
         let pool = pool.with_context(|| format!("cannot open {}", path.display()))?;
@@ -40,8 +56,36 @@ impl Db {
         }
     }
 
+    /// Opens the database of a state folder that has one.
+    pub async fn join(state: &Path) -> Result<Option<Self>> {
+        match state.join(FILE_NAME).exists() {
+            true => Self::open(state).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    /// Sees the tables as they stand at its first query, and holds up no writer.
+    pub async fn read(&self) -> Result<Tx> {
+        Ok(Tx(self.0.begin().await?))
+    }
+
+    pub async fn write(&self) -> Result<Tx> {
+        self.begin().await.map(Tx)
+    }
+
     /// Takes the write lock at once: a transaction that reads first can fail on its first write.
     async fn begin(&self) -> Result<sqlx::Transaction<'static, sqlx::Sqlite>> {
         Ok(self.0.begin_with("BEGIN IMMEDIATE").await?)
     }
+}
+
+impl Tx {
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.0.commit().await?)
+    }
+}
+
+/// The time as the tables hold it: in seconds since 1970.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
 }

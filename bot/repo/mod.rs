@@ -9,6 +9,7 @@ mod changes;
 mod checkout;
 mod describe;
 mod history;
+mod line;
 mod mirror;
 mod related;
 mod revert;

@@ -1,5 +1,6 @@
 //! The result of running a corpus on one commit.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{self, Block};
@@ -7,12 +8,14 @@ use crate::repo::Commit;
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 
+#[derive(Serialize, Deserialize)]
 pub struct Replay {
     pub commit: Commit,
     pub results: Vec<Replayed>,
     pub builds: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Replayed {
     pub reproducer: String,
     pub verdict: Verdict,

@@ -132,6 +132,16 @@ impl<'a> Bench<'a> {
         source: &Source,
         reproducers: Vec<Reproducer>,
     ) -> Result<Vec<Test>> {
+        let tests = self.bind_each(source, reproducers).await?;
+        tests.into_iter().collect()
+    }
+
+    /// Like [`Self::bind`], with an error of its own for each that cannot be tied.
+    pub async fn bind_each(
+        &mut self,
+        source: &Source,
+        reproducers: Vec<Reproducer>,
+    ) -> Result<Vec<Result<Test>>> {
         let config = &self.triage.config;
         let unbound: Vec<Unbound> = (reproducers.into_iter())
             .map(|reproducer| Unbound::new(reproducer, config.bin.as_deref(), &config.artifacts))
@@ -145,8 +155,8 @@ impl<'a> Bench<'a> {
         let tests = unbound
             .iter()
             .map(|unbound| unbound.bind(&survey, checkout.as_deref()));
-        let tests = tests.collect::<Result<Vec<_>>>()?;
-        self.ledger.load_runs(&tests).await?;
+        let tests: Vec<Result<Test>> = tests.collect();
+        self.ledger.load_runs(tests.iter().flatten()).await?;
         Ok(tests)
     }
 

@@ -39,8 +39,8 @@ impl Ledger {
         })
     }
 
-    pub async fn load_runs(&mut self, tests: &[Test]) -> Result<()> {
-        let keys: Vec<&str> = tests.iter().map(|test| test.key.as_str()).collect();
+    pub async fn load_runs(&mut self, tests: impl Iterator<Item = &Test>) -> Result<()> {
+        let keys: Vec<&str> = tests.map(|test| test.key.as_str()).collect();
         let ours: HashSet<BuildId> = self.builds.iter().map(|record| record.build.id).collect();
         self.runs.clear();
         for record in self.db.runs(&keys).await? {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod bisect;
+mod broken_build;
 mod draft;
 mod drive;
 mod explain;
@@ -11,6 +12,7 @@ mod range;
 mod replay;
 mod revert;
 mod submodule;
+mod sweep;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -55,7 +57,8 @@ pub struct Bisection {
 }
 
 /// What is going on, for whoever is watching.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Event {
     Searching {
         reproducer: String,
@@ -90,20 +93,7 @@ impl Triage {
         let lock = lock(&config.state, observer).await?;
         let db = Db::open(&config.state).await?;
         let repo = Repo::open(config.origin.clone(), &config.state).await?;
-        let recipe = Recipe::new(
-            config.build.clone(),
-            config.artifacts.clone(),
-            config.patches.clone(),
-            config.skipped_submodules.clone(),
-            config.build_timeout,
-        )?;
-        let prober = Prober::open(
-            repo.clone(),
-            recipe,
-            &config.state,
-            config.store_limit,
-            config.jobs,
-        )?;
+        let prober = open_prober(&config, &repo, &config.state)?;
         Ok(Self {
             config,
             repo,
@@ -111,6 +101,11 @@ impl Triage {
             prober,
             _lock: lock,
         })
+    }
+
+    /// What others may read while it works.
+    pub(crate) fn parts(&self) -> (&Config, &Repo, &Db) {
+        (&self.config, &self.repo, &self.db)
     }
 
     /// Where a report's files are kept.
@@ -126,6 +121,23 @@ impl Triage {
             edit: None,
         })
     }
+}
+
+fn open_prober(config: &Config, repo: &Repo, folder: &Path) -> Result<Prober> {
+    let recipe = Recipe::new(
+        config.build.clone(),
+        config.artifacts.clone(),
+        config.patches.clone(),
+        config.skipped_submodules.clone(),
+        config.build_timeout,
+    )?;
+    Prober::open(
+        repo.clone(),
+        recipe,
+        folder,
+        config.store_limit,
+        config.jobs,
+    )
 }
 
 async fn lock(state: &Path, observer: &Observer) -> Result<File> {

@@ -11,6 +11,8 @@ mod ir;
 mod outside_tools;
 mod reproducers;
 mod reverts;
+mod served;
+mod service;
 mod submodules;
 mod toy;
 

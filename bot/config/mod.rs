@@ -1,5 +1,8 @@
 //! Settings: each is a flag and a key in `firstbad.toml`, and the flag wins.
 
+mod schedule;
+mod serve;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Component, Path, PathBuf};
@@ -13,6 +16,8 @@ use crate::corpus::Dialect;
 use crate::error::advise;
 use crate::repo::Origin;
 use crate::{files, text};
+pub use schedule::Schedule;
+pub use serve::{ServeConfig, ServeOptions};
 
 const FILE_NAME: &str = "firstbad.toml";
 
@@ -99,6 +104,10 @@ pub struct Options {
     /// How many reproducers run at once [default: one per core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+
+    /// The `[serve]` table.
+    #[arg(skip)]
+    pub serve: ServeOptions,
 }
 
 /// Settings with the file read, the defaults filled in and the values checked.
@@ -119,6 +128,8 @@ pub struct Config {
     pub confidence: f64,
     pub store_limit: u64,
     pub jobs: usize,
+    /// As the file has them. Only `serve` has flags for these, and resolves them.
+    pub serve: ServeOptions,
 }
 
 impl Options {
@@ -177,6 +188,7 @@ impl Options {
                 .or(file.jobs)
                 .or(std::thread::available_parallelism().ok()))
             .map_or(1, usize::from),
+            serve: file.serve,
         };
         config.check()?;
         Ok(config)
@@ -201,7 +213,8 @@ impl Options {
             .state
             .iter_mut()
             .chain(&mut file.patches)
-            .chain(&mut file.corpus);
+            .chain(&mut file.corpus)
+            .chain(file.serve.suites.values_mut().flat_map(|s| &mut s.corpus));
         paths.for_each(|path| *path = folder.join(&path));
         if let Some(repo) = file.repo.as_mut().filter(|repo| !repo.contains(':')) {
             *repo = folder.join(&repo).display().to_string();
