@@ -138,10 +138,23 @@ impl Module {
                 types.points_to(of(pointer), of(new)) && of(expected) == of(new),
                 "Expected value type does not match pointer operand type!",
             ),
-            (Op::AtomicRmw { .. }, [pointer, value]) => require(
-                types.points_to(of(pointer), ty) && of(value) == ty,
-                "Argument value type does not match pointer operand type!",
-            ),
+            (Op::AtomicRmw { operation, .. }, [pointer, value]) => {
+                require(
+                    types.points_to(of(pointer), ty) && of(value) == ty,
+                    "Argument value type does not match pointer operand type!",
+                )?;
+                match &self.symbols[*operation] {
+                    "xchg" => Ok(()),
+                    name if name.starts_with('f') => require(
+                        is_float(ty),
+                        "atomicrmw operand must have floating-point type!",
+                    ),
+                    _ => require(
+                        types.int_width(ty).is_some(),
+                        "atomicrmw operand must have integer type!",
+                    ),
+                }
+            }
             (Op::Call(call), [callee, rest @ ..]) => self.check_call(body, call, *callee, rest, ty),
             (Op::Br, [condition]) => require(
                 of(condition) == Type::I1,

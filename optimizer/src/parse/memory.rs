@@ -2,8 +2,11 @@
 
 use super::Parser;
 use super::error::Parsed;
-use super::lexer::Kind;
+
 use crate::ir::{Access, Flags, Instruction, Op, Symbol, Type, Value};
+
+const ATOMIC_OPERATIONS: &str = "xchg add sub and nand or xor max min umax umin fadd fsub fmax \
+    fmin fmaximum fminimum uinc_wrap udec_wrap usub_cond usub_sat";
 
 impl Parser<'_> {
     pub(super) fn alloca(&mut self) -> Parsed<Instruction> {
@@ -69,9 +72,13 @@ impl Parser<'_> {
 
     pub(super) fn atomic_rmw(&mut self) -> Parsed<Instruction> {
         let volatile = self.eat_word("volatile");
-        let start = self
-            .expect_kind(Kind::Word, "binary operation in atomicrmw")?
-            .start;
+        if !ATOMIC_OPERATIONS
+            .split(' ')
+            .any(|name| name == self.token.text)
+        {
+            return self.expected("binary operation in atomicrmw");
+        }
+        let start = self.advance().start;
         let operation = self.text_since(start);
         let operands = self.typed_values(2)?;
         let op = Op::AtomicRmw {

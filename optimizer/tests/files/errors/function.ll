@@ -109,3 +109,13 @@ define void @f(i32 %x, ptr %p) {
 ; => opt: <stdin>:3:1: error: expected instruction opcode
 ; => }
 ; => ^
+; ---
+define void @f(ptr %p) {
+  %y = atomicrmw fadd ptr %p, i32 1 seq_cst
+  ret void
+}
+; ---
+define void @f(ptr %p) {
+  %y = atomicrmw plus ptr %p, i32 1 seq_cst
+  ret void
+}
