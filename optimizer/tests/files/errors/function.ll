@@ -114,8 +114,14 @@ define void @f(ptr %p) {
   %y = atomicrmw fadd ptr %p, i32 1 seq_cst
   ret void
 }
+; => opt: <stdin>:2:8: error: atomicrmw operand must have floating-point type!
+; =>   %y = atomicrmw fadd ptr %p, i32 1 seq_cst
+; =>        ^
 ; ---
 define void @f(ptr %p) {
   %y = atomicrmw plus ptr %p, i32 1 seq_cst
   ret void
 }
+; => opt: <stdin>:2:18: error: expected binary operation in atomicrmw
+; =>   %y = atomicrmw plus ptr %p, i32 1 seq_cst
+; =>                  ^
