@@ -11,13 +11,7 @@ const MAX_DEPTH: u32 = 2;
 impl Builder {
     pub fn statement(&mut self, depth: u32) {
         match self.rng.below(28) {
-            0..=9 => {
-                let mut value = self.operand(&|_| true);
-                for _ in 0..1 + self.rng.below(3) {
-                    self.mark_used(&value);
-                    value = self.cast(&value);
-                }
-            }
+            0..=9 => self.cast_chain(),
             10..=12 => self.integer_arithmetic(&Ty::is_int),
             13 | 14 => self.narrow_comparison(),
             15 => self.float_arithmetic(),
@@ -53,6 +47,21 @@ impl Builder {
         self.emit(to, format!("bitcast {value} to {to}"))
     }
 
+    /// Casts in a row, which often lead back to the type they started from.
+    fn cast_chain(&mut self) {
+        let mut value = self.operand(&|_| true);
+        let start = value.ty;
+        for _ in 0..1 + self.rng.below(3) {
+            let returns =
+                value.ty != start && value.ty.lanes == start.lanes && converts(value.ty, start);
+            value = if returns && self.rng.one_in(2) {
+                self.convert(&value, start)
+            } else {
+                self.cast(&value)
+            };
+        }
+    }
+
     fn cast(&mut self, value: &Operand) -> Operand {
         let (from, target) = (value.ty, self.target);
         if from.width().is_some() && self.rng.one_in(3) {
@@ -63,11 +72,15 @@ impl Builder {
             };
             return self.bitcast(value, to);
         }
-        let possible = |to: Ty| {
-            (from.is_int() || to.is_int() || from.is_float() == to.is_float())
-                && target.allows(from.of(to.element))
-        };
+        let possible = |to: Ty| converts(from, to) && target.allows(from.of(to.element));
         let to = from.of(self.ty(&possible).element);
+        self.convert(value, to)
+    }
+
+    /// Casts each lane on its own.
+    fn convert(&mut self, value: &Operand, to: Ty) -> Operand {
+        let from = value.ty;
+        self.mark_used(value);
         let (op, flag) = match (from.element, to.element) {
             (Element::Pointer { space: a, .. }, Element::Pointer { space: b, .. }) if a != b => {
                 ("addrspacecast", "")
@@ -89,7 +102,10 @@ impl Builder {
                 },
                 "",
             ),
-            _ if from.width() > to.width() => ("trunc", self.flag(&["nuw", "nsw", "nuw nsw"])),
+            _ if from.width() > to.width() => (
+                "trunc",
+                *self.rng.pick(&["", "", "", "nuw", "nsw", "nuw nsw"]),
+            ),
             _ if self.rng.one_in(2) => ("zext", self.flag(&["nneg"])),
             _ => ("sext", ""),
         };
@@ -389,4 +405,9 @@ impl Builder {
         self.mark_used(value);
         self.line(format!("store {value}, {address}, align 1"));
     }
+}
+
+/// No cast leads between a float and a pointer.
+fn converts(from: Ty, to: Ty) -> bool {
+    from.is_int() || to.is_int() || from.is_float() == to.is_float()
 }
