@@ -46,3 +46,16 @@ pub fn start_of(path: &Path) -> Vec<u8> {
     let _ = fs::File::open(path).and_then(|file| file.take(256 << 10).read_to_end(&mut start));
     start
 }
+
+/// Writes a file so that nobody ever sees half of it.
+pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let written = || {
+        if path.exists() && !path.is_file() {
+            return fs::write(path, content);
+        }
+        let draft = path.with_added_extension(format!("{}.tmp", std::process::id()));
+        fs::write(&draft, content)?;
+        fs::rename(&draft, path)
+    };
+    written().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -11,6 +11,7 @@ pub mod error;
 mod files;
 pub mod probe;
 mod process;
+pub mod reduce;
 pub mod repo;
 pub mod report;
 pub mod search;

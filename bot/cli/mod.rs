@@ -5,6 +5,7 @@ mod check_ir;
 mod demo;
 mod hand_over;
 mod progress;
+mod reduce;
 mod replay;
 mod serve;
 mod signature;
@@ -40,6 +41,9 @@ enum Command {
     Replay(Box<replay::Args>),
     Serve(Box<serve::Args>),
     Status(status::Args),
+    Reduce(reduce::Args),
+    #[command(hide = true)]
+    Interesting(reduce::InterestingArgs),
     Signature(signature::Args),
     CheckIr(check_ir::Args),
 }
@@ -74,6 +78,8 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Replay(args) => until_interrupted(replay::run(*args)),
         Command::Serve(args) => until_interrupted(serve::run(*args, json)).or_else(stopped),
         Command::Status(args) => until_interrupted(status::run(args)),
+        Command::Reduce(args) => reduce::run(&args),
+        Command::Interesting(args) => until_interrupted(reduce::interesting(args)),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
     }

@@ -19,7 +19,7 @@ use crate::{files, text};
 pub use schedule::Schedule;
 pub use serve::{ServeConfig, ServeOptions};
 
-const FILE_NAME: &str = "firstbad.toml";
+pub const FILE_NAME: &str = "firstbad.toml";
 
 /// The time limit of a reproducer that has never been seen to pass, and the usual least one.
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -105,6 +105,11 @@ pub struct Options {
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
 
+    /// The time for reducing each culprit's reproducer; 0s turns that off [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[serde(with = "humantime_serde")]
+    pub reduce_for: Option<Duration>,
+
     /// The `[serve]` table.
     #[arg(skip)]
     pub serve: ServeOptions,
@@ -128,6 +133,7 @@ pub struct Config {
     pub confidence: f64,
     pub store_limit: u64,
     pub jobs: usize,
+    pub reduce_for: Duration,
     /// As the file has them. Only `serve` has flags for these, and resolves them.
     pub serve: ServeOptions,
 }
@@ -188,6 +194,7 @@ impl Options {
                 .or(file.jobs)
                 .or(std::thread::available_parallelism().ok()))
             .map_or(1, usize::from),
+            reduce_for: (self.reduce_for.or(file.reduce_for)).unwrap_or(Duration::from_secs(120)),
             serve: file.serve,
         };
         config.check()?;
@@ -195,7 +202,7 @@ impl Options {
     }
 
     /// Paths in a file are relative to that file.
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let source = text::read(path)?;
         let mut file: Self = toml::from_str(&source).map_err(|error| {
             let before = &source[..error.span().map_or(0, |span| span.start)];

@@ -27,6 +27,15 @@ pub struct Place<'a> {
 }
 
 pub async fn run_once(test: &Test, place: Place<'_>, limit: Duration) -> Result<Run> {
+    Ok(run_with_log(test, place, limit).await?.0)
+}
+
+/// Also gives what the test printed: standard error, then standard output.
+pub async fn run_with_log(
+    test: &Test,
+    place: Place<'_>,
+    limit: Duration,
+) -> Result<(Run, Vec<u8>)> {
     let mut run = Run {
         verdict: Verdict::Passes,
         duration: Duration::ZERO,
@@ -34,7 +43,7 @@ pub async fn run_once(test: &Test, place: Place<'_>, limit: Duration) -> Result<
     };
     if let Some(reason) = why_untestable(test, place.root) {
         run.verdict = Verdict::Untestable(reason);
-        return Ok(run);
+        return Ok((run, Vec::new()));
     }
     let scratch = tempfile::tempdir_in(place.scratch)?;
     let _borrowed = Borrowed::copy_in(test, place.root)?;
@@ -49,7 +58,7 @@ pub async fn run_once(test: &Test, place: Place<'_>, limit: Duration) -> Result<
         matches!(status, Status::UnexpectedSuccess),
     )?;
     run.duration = output.duration;
-    Ok(run)
+    Ok((run, output.log()))
 }
 
 fn why_untestable(test: &Test, root: &Path) -> Option<String> {

@@ -24,6 +24,7 @@ use crate::error::advise;
 use crate::repo::{Id, Repo, Unavailable};
 use crate::search::{BuildId, Runs};
 use crate::verdict::{Trouble, Verdict};
+pub use execute::{Invocation, Place, run_with_log};
 pub use recipe::Recipe;
 use store::Store;
 pub use test::{Test, Unbound};
@@ -266,7 +267,7 @@ impl Prober {
     }
 
     /// Makes `build` what is found at the worktree's path, and returns that path.
-    async fn enter(&mut self, build: &Build) -> Result<PathBuf> {
+    pub async fn enter(&mut self, build: &Build) -> Result<PathBuf> {
         if !self.has(build) {
             return Err(Lost.into());
         }

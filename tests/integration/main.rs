@@ -9,6 +9,7 @@ mod histories;
 mod interruptions;
 mod ir;
 mod outside_tools;
+mod reduction;
 mod reproducers;
 mod reverts;
 mod served;

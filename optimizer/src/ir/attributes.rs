@@ -53,6 +53,31 @@ impl Module {
         self.symbols.intern(&text)
     }
 
+    /// A list of attributes or attachments without those of the unwanted names. `#N` is a name
+    /// too: its group is not looked into.
+    pub fn without_attributes(
+        &mut self,
+        list: Symbol,
+        is_unwanted: &dyn Fn(&str) -> bool,
+    ) -> Symbol {
+        let text = &self.symbols[list];
+        let start_of = |name: &str| {
+            let before = &text[..name.as_ptr().addr() - text.as_ptr().addr()];
+            before.trim_end().trim_end_matches(',').len()
+        };
+        let names: Vec<&str> = pairs(text).map(|(name, _)| name).collect();
+        let mut kept = String::new();
+        for (at, name) in names.iter().enumerate() {
+            let end = names.get(at + 1).map_or(text.len(), |next| start_of(next));
+            if !is_unwanted(name) {
+                kept += &text[start_of(name)..end];
+            }
+        }
+        let keeps_comma = text.starts_with(',');
+        let kept = kept.trim_start_matches(|c| c == ' ' || (c == ',' && !keeps_comma));
+        self.symbols.intern(kept)
+    }
+
     /// The function that a call names directly.
     pub fn callee(&self, call: &Instruction) -> Option<GlobalId> {
         let (Op::Call(_), Some(&Value::Const(callee))) = (&call.op, call.operands.first()) else {
@@ -90,7 +115,8 @@ fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
         if matches!(
             word,
             "align" | "cc" | "section" | "partition" | "gc" | "code_model"
-        ) {
+        ) || word.starts_with('!')
+        {
             return Some((word, words.next().unwrap_or("")));
         }
         let name_end = match word.strip_prefix('"') {

@@ -1,0 +1,297 @@
+//! `firstbad reduce`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::{INTERRUPTED, Interrupted, Printout, until_interrupted};
+use crate::config::USUAL_TIMEOUT;
+use crate::corpus::{self, Dialect, is_executable};
+use crate::error::advise;
+use crate::files;
+use crate::reduce::{self, Case, Here, Lab, Progress, Reduction, Size, Sought, escaped};
+use crate::text::counted;
+
+/// Shrink an input while it fails in the same way, and name the guilty pass
+///
+/// With neither --test nor a command, the input's RUN lines are used. The output always holds the
+/// best result so far.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  firstbad reduce crash.ll -o small.ll
+  firstbad reduce crash.ll -o small.ll -- llc -mtriple=aarch64 {} -o /dev/null
+  firstbad reduce crash.ll -o small.ll --test ./interesting.sh")]
+pub struct Args {
+    /// LLVM IR as text or bitcode; or C or C++, if C-Vise is installed
+    input: PathBuf,
+
+    /// Where to write the result
+    #[arg(long, short, value_name = "FILE", default_value = "reduced.ll")]
+    output: PathBuf,
+
+    /// A script as for llvm-reduce: the file is its last argument, and 0 means still interesting
+    #[arg(long, value_name = "SCRIPT", conflicts_with = "command")]
+    test: Option<PathBuf>,
+
+    /// An argument for the script, before the file
+    #[arg(
+        long = "test-arg",
+        value_name = "ARG",
+        requires = "test",
+        allow_hyphen_values = true
+    )]
+    test_args: Vec<String>,
+
+    /// A command that fails, in which {} is the file
+    #[arg(last = true)]
+    command: Vec<String>,
+
+    /// A folder of tools that comes first on PATH
+    #[arg(long, value_name = "DIR")]
+    bin: Option<PathBuf>,
+
+    #[command(flatten)]
+    effort: Effort,
+}
+
+#[derive(clap::Args)]
+pub struct Effort {
+    /// How many candidates run at once [default: one per core, but one for a script]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Stop reducing after this long [default: go on until nothing more can be removed]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub budget: Option<Duration>,
+
+    /// After this long a run is a hang [default: 30s, and 10s more for each MB of input]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+}
+
+impl Effort {
+    pub fn workers(&self) -> usize {
+        let cores = std::thread::available_parallelism().ok();
+        self.jobs.or(cores).map_or(1, usize::from)
+    }
+
+    pub fn limit(&self, bytes: usize) -> Duration {
+        let for_size = Duration::from_secs(bytes as u64 / 100_000);
+        self.timeout.unwrap_or(USUAL_TIMEOUT + for_size)
+    }
+}
+
+pub fn run(args: &Args) -> Result<Printout> {
+    let case = case_of(args)?;
+    if args.output.canonicalize().ok() == Some(args.input.canonicalize()?) {
+        return Err(advise("the output is the input", "name another with -o"));
+    }
+    let display = Display::start(Some(&args.output));
+    match until_interrupted(reduce_and_tell(args, case, &display)) {
+        Err(error) if error.is::<Interrupted>() => Ok(display.interrupted()),
+        ended => ended,
+    }
+}
+
+async fn reduce_and_tell(args: &Args, case: Case, display: &Display) -> Result<Printout> {
+    // A script may well use the same files on each run.
+    let is_script = args.test.is_some();
+    let workers = match is_script && args.effort.jobs.is_none() {
+        true => 1,
+        false => args.effort.workers(),
+    };
+    let mut here = Here(std::env::current_dir()?);
+    let mut lab = Lab::open(&mut here, workers, args.effort.limit(case.text.len()))?;
+    let sought = match is_script {
+        true => Sought::Success,
+        false => Sought::of_first_run(&mut lab, &case).await?,
+    };
+    let signature = sought.signature().cloned();
+    if let Some(signature) = &signature {
+        display.say(&format!("Keeping: {}", signature.title));
+    }
+    let watcher = |progress: Progress| display.show(&progress);
+    let reduction = reduce::reduce(&mut lab, case, sought, args.effort.budget, &watcher).await?;
+    if let Some(obstacle) = reduction.obstacle {
+        return Err(obstacle);
+    }
+    let reduced = &reduction.reduced;
+    files::replace(&args.output, &reduced.file())?;
+    let output = args.output.display();
+    Ok(Printout {
+        text: format!("{}Wrote {output}\n", summary(&reduction, lab.runs)),
+        json: json!({
+            "output": args.output.to_string_lossy(),
+            "before": reduction.original.size(),
+            "after": reduced.size(),
+            "finished": reduction.is_finished,
+            "runs": lab.runs,
+            "signature": signature,
+            "guilty_pass": reduction.guilty_pass,
+            "commands": reduced.has_run_lines.then(|| reduced.commands()),
+        }),
+        status: 0,
+    })
+}
+
+pub fn summary(reduction: &Reduction, runs: usize) -> String {
+    let (before, after) = (reduction.original.size(), reduction.reduced.size());
+    let mut text = format!("Reduced {before} to {after} in {}\n", counted(runs, "run"));
+    if !reduction.is_finished {
+        text += "The time ran out; reduce the result again to go on\n";
+    }
+    if after.instructions == Some(0) && before.instructions != Some(0) {
+        text += "No code is left: check that the test does not hold for any input\n";
+    }
+    text.extend((reduction.guilty_pass.iter()).map(|pass| format!("Guilty pass: {pass}\n")));
+    if reduction.reduced.has_run_lines {
+        let commands = reduction.reduced.commands();
+        text.extend(commands.iter().map(|line| format!("Command: {line}\n")));
+    }
+    text
+}
+
+fn case_of(args: &Args) -> Result<Case> {
+    let bins = bins_of(args.bin.as_deref())?;
+    if let Some(script) = &args.test {
+        let found = Some(std::path::absolute(script)?).filter(|path| is_executable(path));
+        let found = found.or_else(|| which::which(script).ok()).ok_or_else(|| {
+            let cause = format!("{} is missing or not executable", script.display());
+            advise(cause, "check its path, and `chmod +x` it")
+        })?;
+        let words = [found.display().to_string()].into_iter();
+        let words = words.chain(args.test_args.iter().cloned());
+        let words: Vec<_> = words.map(|w| escaped(&w)).chain(["%s".into()]).collect();
+        let mut case = Case::of_command(&args.input, &words, bins)?;
+        (case.has_run_lines, case.test.runs_alone) = (false, false);
+        return Ok(case);
+    }
+    if args.command.is_empty() {
+        return lit_case(&args.input, &Dialect::default(), bins);
+    }
+    let mark_input = |word: &String| match Path::new(word) == args.input {
+        true => "%s".to_owned(),
+        false => escaped(word).replace("{}", "%s"),
+    };
+    let words: Vec<String> = args.command.iter().map(mark_input).collect();
+    if !words.iter().any(|word| word.contains("%s")) {
+        return Err(advise(
+            "the command does not mention the input",
+            "put {} where the file's name goes",
+        ));
+    }
+    Case::of_command(&args.input, &words, bins)
+}
+
+pub fn bins_of(bin: Option<&Path>) -> Result<Vec<String>> {
+    let Some(bin) = bin else {
+        return Ok(Vec::new());
+    };
+    let found = bin.canonicalize().ok().filter(|path| path.is_dir());
+    let found = found.ok_or_else(|| {
+        let cause = format!("{} is not a folder", bin.display());
+        advise(cause, "give as --bin the folder that holds the compiler")
+    })?;
+    Ok(vec![found.display().to_string()])
+}
+
+fn lit_case(input: &Path, dialect: &Dialect, bins: Vec<String>) -> Result<Case> {
+    let has_no_command = || {
+        advise(
+            format!("{} is not a file with a `RUN:` line", input.display()),
+            "give the failing command after `--`, or a script with --test",
+        )
+    };
+    std::fs::File::open(input).map_err(|error| {
+        anyhow::Error::new(error).context(format!("cannot read {}", input.display()))
+    })?;
+    let reproducer = corpus::Reproducer::of_file(input, dialect)?.ok_or_else(has_no_command)?;
+    Case::of_reproducer(reproducer, bins)?.ok_or_else(has_no_command)
+}
+
+/// Shows a reduction as it runs, on standard error, and saves each better result.
+pub struct Display {
+    spinner: ProgressBar,
+    output: Option<PathBuf>,
+    /// The stage and the size of the last result, and whether it was saved.
+    last: Mutex<Option<(String, Size, bool)>>,
+}
+
+impl Display {
+    pub fn start(output: Option<&Path>) -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}");
+        let spinner = ProgressBar::new_spinner().with_style(style.expect("it is valid"));
+        spinner.enable_steady_tick(Duration::from_millis(120));
+        Self {
+            spinner,
+            output: output.map(Path::to_owned),
+            last: Mutex::default(),
+        }
+    }
+
+    pub fn show(&self, progress: &Progress) {
+        let (stage, size) = (progress.stage, progress.best.size());
+        let runs = counted(progress.runs, "run");
+        (self.spinner).set_message(format!("{size} after {runs}; trying {stage}"));
+        if !progress.is_better {
+            return;
+        }
+        // A file that cannot be written is an error at the end, when it is written again.
+        let is_saved = (self.output.as_ref())
+            .is_some_and(|output| files::replace(output, &progress.best.file()).is_ok());
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((finished, size, _)) = last.replace((stage.to_owned(), size, is_saved))
+            && finished != stage
+        {
+            self.say(&format!("{finished:>25}  {size}"));
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        // Progress that cannot be shown is no reason to stop working.
+        (self.spinner).suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
+    }
+
+    fn interrupted(&self) -> Printout {
+        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let saved = last.as_ref().filter(|last| last.2).map(|last| last.1);
+        let output = self.output.as_ref().filter(|_| saved.is_some());
+        let output = output.map(|path| path.to_string_lossy());
+        Printout {
+            text: match output.as_ref().zip(saved) {
+                Some((output, size)) => format!("Interrupted; {output} holds {size}\n"),
+                None => "Interrupted before anything was removed\n".to_owned(),
+            },
+            json: json!({ "output": output, "after": saved, "finished": false }),
+            status: INTERRUPTED,
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.spinner.finish_and_clear();
+    }
+}
+
+/// Judge a candidate for llvm-reduce or C-Vise, when `firstbad reduce` has started one of them
+#[derive(clap::Args)]
+pub struct InterestingArgs {
+    question: PathBuf,
+    candidate: PathBuf,
+}
+
+pub async fn interesting(args: InterestingArgs) -> Result<Printout> {
+    let holds = reduce::is_interesting(&args.question, &args.candidate).await?;
+    Ok(Printout {
+        text: String::new(),
+        json: json!({ "interesting": holds }),
+        status: u8::from(!holds),
+    })
+}
