@@ -129,7 +129,13 @@ impl Mentions {
             ))
             .expect("it is valid")
         });
+        static OPENED_TO_WRITE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"open\(["']([^"'\n]+)["'], *["'][wa]"#).expect("it is valid")
+        });
         let script = self.expand_variables(script);
+        for opened in OPENED_TO_WRITE.captures_iter(&script) {
+            self.outputs.insert(without_dot(&opened[1]).to_owned());
+        }
         let mut found = Vec::new();
         for captures in WORD.captures_iter(&script) {
             let word = (2..=4).find_map(|group| captures.get(group));
@@ -241,6 +247,8 @@ impl Mentions {
         if self.words.contains("a.out") {
             self.outputs.insert("a.out".to_owned());
         }
+        let logs = self.words.iter().filter(|word| word.ends_with(".log"));
+        self.outputs.extend(logs.cloned());
         let folders: Vec<_> = self
             .folders
             .iter()

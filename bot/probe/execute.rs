@@ -57,6 +57,10 @@ pub async fn run_with_log(
         &output,
         matches!(status, Status::UnexpectedSuccess),
     )?;
+    if let (Verdict::Fails(hang), Ending::TimedOut) = (&mut run.verdict, output.ending) {
+        let limit = Duration::from_millis(limit.as_millis() as u64);
+        hang.excerpt = format!("still running after {}", humantime::format_duration(limit));
+    }
     run.duration = output.duration;
     Ok((run, output.log()))
 }

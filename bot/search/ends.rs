@@ -104,6 +104,9 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn is_untestable(self, node: Node) -> bool {
-        self.samples(node).any(Sample::is_untestable) && self.tally(node).decided() == 0
+        let tally = self.tally(node);
+        // One that mostly cannot be tested would otherwise be asked about for ever.
+        tally.untestable > 3 * tally.decided()
+            || (tally.decided() == 0 && self.samples(node).any(|sample| sample.does_not_build))
     }
 }

@@ -43,6 +43,19 @@ fn a_failure_that_was_always_flaky_blames_nobody() {
     }
 }
 
+#[test]
+fn a_commit_that_stops_being_testable_ends_the_search() {
+    let toy = Toy::with_bug(|n, files| {
+        files.keep(n == 40, "src/a.sh", "mkdir \"$TOY/ran\" 2>&- || exit 125\n");
+    });
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames_nobody("suspects");
+    assert_eq!(
+        ran.json["suspects"],
+        serde_json::json!(toy.commits[40..=41])
+    );
+}
+
 const HANG: &str = "trap '' TERM
     sleep 600 & echo $! >>\"$TOY/pids\"
     setsid sleep 600 & echo $! >>\"$TOY/pids\"
