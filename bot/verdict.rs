@@ -1,5 +1,8 @@
 //! What one run of a reproducer says about a compiler.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::Reproducer;
@@ -26,7 +29,14 @@ pub struct Trouble(pub String);
 impl Trouble {
     /// Looks for trouble in the log of something that failed.
     pub fn check(log: &[u8]) -> Result<(), Self> {
-        const SIGNS: [&str; 2] = ["no space left on device", "disk quota exceeded"];
+        const SIGNS: [&str; 6] = [
+            "no space left",
+            "disk quota exceeded",
+            "enospc",
+            "disk full",
+            "disk is full",
+            "out of disk space",
+        ];
         let log = text::plain(log).to_lowercase();
         match SIGNS.iter().find(|sign| log.contains(*sign)) {
             Some(sign) => Err(Self((*sign).to_owned())),
@@ -57,6 +67,12 @@ impl Verdict {
                         .into(),
                 ));
             }
+            Ending::Exit(code @ 1..=2) if script_is_missing(&output.stderr) => {
+                return Ok(Self::CannotRun(format!(
+                    "exit status {code}\n{}",
+                    last_words()
+                )));
+            }
             _ if unexpected_success => Some(Signature::unexpected_pass()),
             Ending::Exit(0) => reproducer.expected_output.as_deref().and_then(|expected| {
                 let actual = text::decode(&output.stdout);
@@ -65,7 +81,11 @@ impl Verdict {
             }),
             ending => {
                 Trouble::check(&log)?;
-                Some(Signature::of_run(ending, &log))
+                Some(Signature::of_streams(
+                    ending,
+                    &output.stderr,
+                    &output.stdout,
+                ))
             }
         };
         Ok(match (failure, reproducer.expects_failure) {
@@ -87,6 +107,16 @@ impl Verdict {
         self.signature()
             .is_some_and(|found| found.kind == Kind::Hang)
     }
+}
+
+/// Whether an interpreter says that it cannot find the script that it was given.
+fn script_is_missing(stderr: &[u8]) -> bool {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        let shell = r"[^\n]*: (?:0|\.): cannot open ";
+        let others = r"[^ \n]*python[0-9.]*: can't open file |Can't open perl script ";
+        Regex::new(&format!("(?m-u)^(?:{shell}|{others})")).expect("it is valid")
+    });
+    stderr.len() < 1000 && COMPLAINT.is_match(stderr)
 }
 
 /// Editors add and strip spaces at the ends of lines, and blank lines at the end of a file.

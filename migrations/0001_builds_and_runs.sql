@@ -42,3 +42,9 @@ CREATE TABLE branch_tips (
     abandoned INTEGER NOT NULL,
     PRIMARY KEY (branch, tip)
 ) STRICT;
+
+-- The files and variables around a test when it was last searched for.
+CREATE TABLE surroundings (
+    test TEXT PRIMARY KEY,
+    found TEXT NOT NULL -- JSON
+) STRICT;

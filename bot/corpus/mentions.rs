@@ -37,11 +37,20 @@ pub struct Mentions {
     /// The environment variables that it reads.
     pub variables: BTreeMap<String, String>,
     folders: BTreeSet<PathBuf>,
+    unread: Vec<PathBuf>,
 }
 
 impl Mentions {
     pub fn of_reproducer(reproducer: &Reproducer) -> Self {
-        let mut mentions = Self::default();
+        Self::without_reading(reproducer, &[])
+    }
+
+    /// The files in `unread` are not searched for the names of others.
+    pub fn without_reading(reproducer: &Reproducer, unread: &[PathBuf]) -> Self {
+        let mut mentions = Self {
+            unread: unread.to_vec(),
+            ..Self::default()
+        };
         let mut arguments = Vec::new();
         for line in reproducer.commands(Path::new(NO_SCRATCH)) {
             for stage in line.stages() {
@@ -74,6 +83,18 @@ impl Mentions {
         mentions.add_script(command, &[]);
         mentions.drop_outputs(None);
         mentions
+    }
+
+    /// The folders that it runs from or names, but for those that belong to the whole machine.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let is_users = |folder: &&PathBuf| {
+            folder.components().count() > 2
+                && !SYSTEM_FOLDERS
+                    .iter()
+                    .chain(&["/usr"])
+                    .any(|top| folder.starts_with(top))
+        };
+        self.folders.iter().filter(is_users).cloned().collect()
     }
 
     fn add_arguments(&mut self, arguments: &[String], folder: Option<&Path>) {
@@ -121,7 +142,7 @@ impl Mentions {
     fn add_script(&mut self, script: &str, folders: &[PathBuf]) {
         static WORD: LazyLock<Regex> = LazyLock::new(|| {
             let word = r#"[^\s"'`;|&<>(){}=:,$\\]+"#;
-            let writes = r#"(?:>|(?:^|\s)(?:-o|tee|tee -a|touch)\s)\s*["']??"#;
+            let writes = r#"(?:>|(?:^|\s)(?:-o|tee|tee -a|touch|rm|rm -f)\s)\s*["']??"#;
             let variable = r#"\$(?:\{[^}]*\}|\([^)]*\)|[A-Za-z0-9_]+)["']?/"#;
             let quoted_path = r#""(/[^"$\n]+)"|'(/[^'\n]+)'"#;
             Regex::new(&format!(
@@ -130,11 +151,37 @@ impl Mentions {
             .expect("it is valid")
         });
         static OPENED_TO_WRITE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"open\(["']([^"'\n]+)["'], *["'][wa]"#).expect("it is valid")
+            Regex::new(r#"open\((?:["']([^"'\n]+)["']|([A-Za-z_0-9]+)), *["'][wa]"#)
+                .expect("it is valid")
         });
-        let script = self.expand_variables(script);
+        // Comments may name inputs, but an arrow in one writes nothing.
+        let harmless = |line: &str| {
+            if line.trim_start().starts_with('#') {
+                line.replace('>', " ")
+            } else {
+                line.to_owned()
+            }
+        };
+        let script = self.expand_variables(
+            &script
+                .split_inclusive('\n')
+                .map(harmless)
+                .collect::<String>(),
+        );
         for opened in OPENED_TO_WRITE.captures_iter(&script) {
-            self.outputs.insert(without_dot(&opened[1]).to_owned());
+            let assigned = |name: regex::Match| {
+                script
+                    .split(&format!("{} = ", name.as_str()))
+                    .nth(1)?
+                    .split(['"', '\''])
+                    .nth(1)
+            };
+            let path = opened
+                .get(1)
+                .map(|path| path.as_str())
+                .or_else(|| assigned(opened.get(2)?));
+            self.outputs
+                .extend(path.map(|path| without_dot(path).to_owned()));
         }
         let mut found = Vec::new();
         for captures in WORD.captures_iter(&script) {
@@ -174,7 +221,19 @@ impl Mentions {
         let mut copied = 0;
         while let Some(found) = VARIABLE.captures_at(script, copied) {
             let Some(name) = found.get(3) else {
-                own.insert(found[1].to_owned(), found[2].replace(['"', '\''], ""));
+                let known = |used: &regex::Captures| {
+                    let value = used.get(3).and_then(|name| {
+                        own.get(name.as_str()).or(self.variables.get(name.as_str()))
+                    });
+                    value.map_or(&used[0], |value| value).to_owned()
+                };
+                let value = VARIABLE
+                    .replace_all(&found[2], known)
+                    .replace(['"', '\''], "");
+                // What a command prints is unknown, and stays a variable.
+                if !value.contains(['(', '`']) && value.len() < 4096 {
+                    own.insert(found[1].to_owned(), value);
+                }
                 let value_start = found.get(2).expect("it matched").start();
                 text += &script[copied..value_start];
                 copied = value_start;
@@ -189,9 +248,7 @@ impl Mentions {
             }
             let value = own.get(name).or(self.variables.get(name));
             text += &script[copied..found.get_match().start()];
-            text += value
-                .filter(|value| !value.contains(['$', '`']))
-                .map_or(&found[0], |v| v);
+            text += value.map_or(&found[0], |value| value);
             copied = found.get_match().end();
         }
         text + &script[copied..]
@@ -206,7 +263,7 @@ impl Mentions {
             return;
         }
         let start = files::start_of(&path);
-        if start.contains(&0) {
+        if start.contains(&0) || self.unread.contains(&path) {
             return;
         }
         let start = text::decode(&start);
@@ -214,7 +271,7 @@ impl Mentions {
         let extension = path.extension().unwrap_or_default();
         if start.starts_with("#!")
             || (is_executable(&path) && extension.is_empty())
-            || ["sh", "bash", "py", "rsp"]
+            || ["sh", "bash", "py", "pl", "mk", "rsp"]
                 .iter()
                 .any(|script| extension == *script)
         {

@@ -132,8 +132,12 @@ pub fn load(paths: &[PathBuf], dialect: &Dialect) -> Result<Vec<Reproducer>> {
 fn load_folder(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
     let mut corpus = Vec::new();
     for path in files_in(folder)? {
+        // A long way to the folder would only clutter every report.
+        let above = folder.parent().filter(|_| folder.is_absolute());
+        let name = path.strip_prefix(above.unwrap_or(Path::new("")))?;
         corpus.extend(
             Reproducer::of_file(&path, dialect)?.map(|reproducer| Reproducer {
+                name: name.display().to_string(),
                 is_named: false,
                 ..reproducer
             }),

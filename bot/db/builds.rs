@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
@@ -136,6 +138,25 @@ impl Db {
             .fetch_optional(&self.0)
             .await?;
         Ok(found.map(|json| json.0).unwrap_or_default())
+    }
+
+    pub async fn surroundings<T: DeserializeOwned + Send + Unpin + 'static>(
+        &self,
+        test: &str,
+    ) -> Result<Option<T>> {
+        let query = sqlx::query_scalar("SELECT found FROM surroundings WHERE test = ?");
+        let found: Option<Json<T>> = query.bind(test).fetch_optional(&self.0).await?;
+        Ok(found.map(|json| json.0))
+    }
+
+    pub async fn set_surroundings(
+        &self,
+        test: &str,
+        found: &(impl Serialize + Sync),
+    ) -> Result<()> {
+        let query = sqlx::query("INSERT OR REPLACE INTO surroundings VALUES (?, ?)");
+        query.bind(test).bind(Json(found)).execute(&self.0).await?;
+        Ok(())
     }
 
     pub async fn set_survey(&self, recipe: &str, source: &str, survey: &Survey) -> Result<()> {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 
+use super::loans::Lent;
 use super::{Run, Test};
 use crate::corpus::is_executable;
 use crate::corpus::shell::{Line, Pipeline, Redirect, Stage, Stream, When, Word};
@@ -46,23 +47,29 @@ pub async fn run_with_log(
         return Ok((run, Vec::new()));
     }
     let scratch = tempfile::tempdir_in(place.scratch)?;
-    let _borrowed = Borrowed::copy_in(test, place.root)?;
+    let _lent = Lent::copy_in(&test.loans, place.root)?;
     let mut shell = Shell::new(test, place.root, scratch.path())?;
     let lines = test.reproducer.commands(scratch.path());
     let status = tokio::time::timeout(limit, shell.run(&lines)).await;
     let status = status.unwrap_or(Ok(Status::Ended(Ending::TimedOut)))?;
     let output = shell.job.finish(status.ending()).await?;
-    run.verdict = Verdict::of(
-        &test.reproducer,
-        &output,
-        matches!(status, Status::UnexpectedSuccess),
-    )?;
+    let succeeded = matches!(status, Status::UnexpectedSuccess);
+    run.verdict = match Verdict::of(&test.reproducer, &output, succeeded) {
+        // Our disk is not the full one, so making room on it would not help.
+        Err(trouble) if has_room(place.scratch) => Verdict::CannotRun(trouble.0),
+        verdict => verdict?,
+    };
     if let (Verdict::Fails(hang), Ending::TimedOut) = (&mut run.verdict, output.ending) {
         let limit = Duration::from_millis(limit.as_millis() as u64);
         hang.excerpt = format!("still running after {}", humantime::format_duration(limit));
     }
     run.duration = output.duration;
     Ok((run, output.log()))
+}
+
+fn has_room(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder)
+        .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) > 256 << 20)
 }
 
 fn why_untestable(test: &Test, root: &Path) -> Option<String> {
@@ -76,31 +83,6 @@ fn why_untestable(test: &Test, root: &Path) -> Option<String> {
     };
     let missing = test.tools.iter().find(|tool| !is_built(tool))?;
     Some(format!("this build has no `{missing}`"))
-}
-
-/// The user's files, copied into the build until dropped.
-struct Borrowed(Vec<PathBuf>);
-
-impl Borrowed {
-    fn copy_in(test: &Test, root: &Path) -> Result<Self> {
-        let mut copies = Self(Vec::new());
-        for (original, relative) in &test.borrowed {
-            let copy = root.join(relative);
-            fs::create_dir_all(copy.parent().unwrap_or(root))?;
-            files::remove(&copy)?;
-            copies.0.push(copy.clone());
-            fs::copy(original, &copy)?;
-            // So that a command which runs `make` never takes it for an up-to-date output.
-            File::open(copy)?.set_modified(SystemTime::UNIX_EPOCH)?;
-        }
-        Ok(copies)
-    }
-}
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|copy| _ = fs::remove_file(copy));
-    }
 }
 
 /// A stage, read as the program it starts and the words in front that change how.
@@ -262,7 +244,7 @@ impl Shell {
         let mut worst = Status::SUCCESS;
         for (process, negation) in started {
             let status = match process {
-                Ok(mut process) => Status::of(process.wait().await?, negation),
+                Ok(process) => Status::of(self.job.wait(process).await?, negation),
                 Err(code) => Status::Ended(Ending::Exit(code)),
             };
             if status.severity() > worst.severity() {

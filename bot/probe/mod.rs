@@ -5,6 +5,7 @@
 
 mod execute;
 mod libraries;
+mod loans;
 mod patches;
 mod recipe;
 mod replay;
@@ -195,9 +196,10 @@ impl Prober {
             self.worktree
                 .check_out(&self.repo, &commit, &self.recipe)
                 .await?;
-            self.worktree.make(&self.recipe).await
+            self.worktree.make(&self.recipe, &mut build).await
         };
-        build.failure = match made.await {
+        let made = made.await;
+        build.failure = match made {
             Ok(failure) => failure,
             Err(error) => Some(BuildFailure {
                 reason: error.downcast::<Unavailable>()?.0,

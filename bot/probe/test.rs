@@ -10,9 +10,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::execute::Invocation;
+use super::loans::{Lender, Loan};
 use super::recipe::{digests, stamp, stamps_of_programs};
 use super::{Found, Survey};
-use crate::corpus::{Form, Mentions, NO_SCRATCH, Reproducer, is_executable};
+use crate::corpus::shell::Line;
+use crate::corpus::{Form, Mentions, NO_SCRATCH, Reproducer};
 use crate::error::advise;
 use crate::files;
 
@@ -20,8 +22,8 @@ use crate::files;
 const USUAL_BINS: [&str; 5] = ["build/bin", "bin", "target/release", "target/debug", "."];
 
 /// A plain command that starts with one of these is meant to run the build's, not the system's.
-const COMPILERS: [&str; 8] = [
-    "opt", "llc", "lli", "clang", "clang++", "tcc", "gcc", "rustc",
+const COMPILERS: [&str; 11] = [
+    "cc", "c++", "g++", "opt", "llc", "lli", "clang", "clang++", "tcc", "gcc", "rustc",
 ];
 
 const RUNNERS: [&str; 7] = ["sh", "bash", "python3", "make", "ninja", "cmake", "cargo"];
@@ -33,8 +35,9 @@ pub struct Test {
     pub bins: Vec<String>,
     /// The programs that must be found there.
     pub tools: BTreeSet<String>,
-    /// The user's files that are copied into the build for a run: from where, and to where.
-    pub borrowed: Vec<(PathBuf, String)>,
+    pub loans: Vec<Loan>,
+    /// Where its scripts may read files that they do not name.
+    pub folders_in_reach: Vec<PathBuf>,
     /// It writes into the build's folder, so nothing may run beside it.
     pub runs_alone: bool,
     /// Verdicts are shared only between equal keys.
@@ -46,6 +49,7 @@ pub struct Unbound {
     reproducer: Reproducer,
     mentions: Mentions,
     bins: Vec<String>,
+    has_artifacts: bool,
 }
 
 impl Unbound {
@@ -59,17 +63,25 @@ impl Unbound {
         let bins = bin.map_or_else(|| guesses.collect(), |bin| vec![bin]);
         Self {
             mentions: Mentions::of_reproducer(&reproducer),
+            has_artifacts: !artifacts.is_empty(),
             bins: bins.into_iter().map(str::to_owned).collect(),
             reproducer,
         }
     }
 
     /// The paths that [`Self::bind`] must know about.
-    pub fn paths_to_survey(&self) -> impl Iterator<Item = String> {
+    pub fn paths_to_survey<'a>(
+        &'a self,
+        checkout: Option<&'a Path>,
+    ) -> impl Iterator<Item = String> {
         let in_bins = (self.bins.iter())
             .flat_map(|bin| self.bare_names().map(move |name| format!("{bin}/{name}")));
-        let users = self.users_files().map(|(_, relative)| relative);
-        in_bins.chain(self.relative_words().cloned()).chain(users)
+        let users = self
+            .lender(checkout)
+            .into_iter()
+            .flat_map(|lender| lender.places(&self.mentions));
+        let named = self.relative_words().chain(&self.bins).cloned();
+        in_bins.chain(named).chain(users.map(|(_, place)| place))
     }
 
     /// `checkout` is the top of the user's own checkout, if they have one.
@@ -93,36 +105,48 @@ impl Unbound {
         let uses_build =
             !tools.is_empty() || self.relative_words().any(|w| found(w) != Found::Nothing);
         self.check_programs(&programs, &tools, uses_build)?;
+        if let [bin] = self.bins.as_slice()
+            && found(bin) == Found::Nothing
+            && self
+                .bare_names()
+                .any(|name| COMPILERS.contains(&name.as_str()))
+            && !uses_build
+        {
+            let cause = format!(
+                "the build has no folder `{bin}`, so the system's compiler would be tested"
+            );
+            return Err(advise(
+                cause,
+                "check --bin, and that --build makes it and --artifact keeps it",
+            ));
+        }
 
         let mut reproducer = self.reproducer.clone();
-        // The user's own build of the compiler is never a stand-in for ours.
-        let is_lent = |(path, relative): &(PathBuf, String)| {
-            found(relative) == Found::Nothing && !tools.contains(relative) && !is_compiled(path)
-        };
-        let mut borrowed: Vec<_> = self.users_files().filter(is_lent).collect();
-        if let Form::Command { folder } = &self.reproducer.form {
-            // At the top of a checkout, a script expects the compiler beside it, so it is copied.
-            // Elsewhere it expects its own files beside it, so it runs where it is.
-            let in_place = |word: &str| {
-                let path = files::tidy(&folder.join(word));
-                let is_users = word.starts_with("../") && path.exists()
-                    || Some(folder.as_path()) != checkout
-                        && borrowed.iter().any(|(p, _)| *p == path);
-                if is_users {
-                    path.display().to_string()
-                } else {
-                    word.to_owned()
-                }
+        let mut inputs = self.mentions.files.clone();
+        let mut loans = Vec::new();
+        if let Some(lender) = self.lender(checkout) {
+            let provided = lender.provided(&self.mentions, survey);
+            // A stored build holds what the user chose. What its scripts need must be among that,
+            // and never comes from the checkout, which is of another commit.
+            let unread = if self.has_artifacts {
+                provided.as_slice()
+            } else {
+                &[]
             };
-            reproducer.lines = reproducer
-                .lines
-                .iter()
-                .map(|line| line.map_words(in_place))
-                .collect();
-            borrowed.retain(|(_, relative)| {
-                self.mentions.words.contains(relative) || Some(folder.as_path()) == checkout
-            });
+            loans = lender.loans(&Mentions::without_reading(&self.reproducer, unread), survey);
+            loans.retain(|loan| !tools.iter().any(|tool| loan.from.ends_with(tool)));
+            let respelt = |line: &Line| line.map_words(|word| lender.respell(word, survey));
+            reproducer.lines = reproducer.lines.iter().map(respelt).collect();
+            // A script that runs from the checkout itself may read what lies beside it.
+            let is_in_checkout = |file: &PathBuf| checkout.is_some_and(|top| file.starts_with(top));
+            if !self.mentions.absolute_files.iter().any(is_in_checkout) {
+                inputs.retain(|file| !provided.contains(file));
+            }
+            inputs.extend(loans.iter().map(|loan| loan.from.clone()));
         }
+        let is_script =
+            |program: &String| RUNNERS.contains(&program.as_str()) || program.contains('/');
+        let reads_anything = self.lender(checkout).is_some() || programs.iter().any(is_script);
         let mut test = Test {
             runs_alone: matches!(reproducer.form, Form::Command { .. })
                 || self
@@ -133,32 +157,19 @@ impl Unbound {
             reproducer,
             bins,
             tools,
-            borrowed,
+            loans,
+            folders_in_reach: if reads_anything {
+                self.mentions.folders()
+            } else {
+                Vec::new()
+            },
             key: String::new(),
         };
-        test.key = self.key(&test, survey, checkout)?;
+        test.key = self.key(&test, &inputs)?;
         Ok(test)
     }
 
-    fn key(&self, test: &Test, survey: &Survey, checkout: Option<&Path>) -> Result<String> {
-        // The user's copy of a file that the build has is not read, and may change freely, unless
-        // a script runs from the user's folder and so may read what lies beside it.
-        let is_never_read = |path: &Path| {
-            checkout.is_some_and(|top| {
-                path.starts_with(top)
-                    && !self
-                        .mentions
-                        .absolute_files
-                        .iter()
-                        .any(|f| f.starts_with(top))
-            })
-        };
-        let in_build: BTreeSet<PathBuf> = (self.users_files())
-            .filter(|(_, relative)| survey.get(relative).is_some_and(|&f| f != Found::Nothing))
-            .map(|(path, _)| path)
-            .filter(|path| is_never_read(path))
-            .collect();
-        let inputs = self.mentions.files.difference(&in_build);
+    fn key(&self, test: &Test, inputs: &BTreeSet<PathBuf>) -> Result<String> {
         let programs = self.programs();
         let system_tools = programs.difference(&test.tools).map(String::as_str);
         let Reproducer {
@@ -181,7 +192,7 @@ impl Unbound {
         Ok(files::key_of(&(
             (name, lines, expected_output, expects_failure, unsupported),
             (&test.bins, &test.tools, &self.mentions.variables),
-            digests(inputs)?,
+            digests(inputs.iter())?,
             stamps_of_programs(system_tools),
             ourselves.map(|path| stamp(&path)),
         )))
@@ -199,7 +210,12 @@ impl Unbound {
         if self.reproducer.unsupported.is_some() {
             return Ok(());
         }
-        let is_users = |program: &str| self.users_files().any(|(_, relative)| relative == program);
+        let is_users = |program: &str| {
+            self.mentions
+                .files
+                .iter()
+                .any(|file| file.ends_with(program))
+        };
         let mut bare = programs
             .difference(tools)
             .filter(|program| !program.contains('/'));
@@ -250,23 +266,10 @@ impl Unbound {
         self.mentions.words.iter().filter(stays_inside)
     }
 
-    /// The files that it mentions in the folder where it was typed, with their paths from there.
-    fn users_files(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        self.mentions
-            .files
-            .difference(&self.mentions.absolute_files)
-            .filter_map(|path| {
-                let Form::Command { folder } = &self.reproducer.form else {
-                    return None;
-                };
-                Some((
-                    path.clone(),
-                    path.strip_prefix(folder).ok()?.to_str()?.to_owned(),
-                ))
-            })
+    fn lender<'a>(&'a self, checkout: Option<&'a Path>) -> Option<Lender<'a>> {
+        match &self.reproducer.form {
+            Form::Command { folder } => Some(Lender { folder, checkout }),
+            Form::Lit { .. } => None,
+        }
     }
-}
-
-fn is_compiled(path: &Path) -> bool {
-    is_executable(path) && files::start_of(path).contains(&0)
 }

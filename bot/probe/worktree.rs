@@ -3,9 +3,10 @@
 //! A stored build is also run at this folder's path, with the worktree moved aside. A path that
 //! the build baked into a program, such as a run path, then leads to that same build.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,7 @@ pub struct Worktree {
     state: State,
     /// The stored build that stands at the worktree's path, if one does.
     showing: Option<String>,
+    needed_two_tries: HashSet<String>,
 }
 
 /// Kept beside the worktree, so that it stays warm between invocations.
@@ -44,6 +46,7 @@ impl Worktree {
             folder: folder.to_owned(),
             state: serde_json::from_slice(&saved).unwrap_or_default(),
             showing: None,
+            needed_two_tries: HashSet::new(),
         };
         worktree.put_back()?;
         // Build systems do not notice a changed compiler or command.
@@ -105,11 +108,23 @@ impl Worktree {
     }
 
     /// Runs the build command, and once more if it fails, since some failures are chance.
-    pub async fn make(&self, recipe: &Recipe) -> Result<Option<BuildFailure>> {
-        match self.make_once(recipe).await? {
-            Some(failure) if failure.is_lasting => self.make_once(recipe).await,
-            settled => Ok(settled),
+    pub async fn make(
+        &mut self,
+        recipe: &Recipe,
+        build: &mut Build,
+    ) -> Result<Option<BuildFailure>> {
+        let started = Instant::now();
+        let first = self.make_once(recipe).await?;
+        if first.is_none() || started.elapsed() >= recipe.time_limit {
+            return Ok(first);
         }
+        let second = self.make_once(recipe).await?;
+        // It may have passed only by taking a half-written file for finished, so it proves nothing,
+        // unless these sources turn out always to need two tries.
+        if second.is_none() && self.needed_two_tries.insert(build.source.clone()) {
+            (build.clean, build.after) = (false, None);
+        }
+        Ok(second)
     }
 
     async fn make_once(&self, recipe: &Recipe) -> Result<Option<BuildFailure>> {
@@ -127,10 +142,13 @@ impl Worktree {
         }
         let log = [output.stdout.as_slice(), &output.stderr].concat();
         Trouble::check(&log)?;
+        let log = text::last_lines(&text::plain(&log), LOG_LINES_KEPT).to_owned();
+        // As when the machine runs out of memory.
+        let was_killed = log.contains("Killed");
         let (reason, is_lasting) = match output.ending {
             Ending::Exit(code) => (
                 format!("the build exits with status {code}"),
-                !matches!(code, 126 | 127),
+                !matches!(code, 126 | 127 | 137 | 143) && !was_killed,
             ),
             Ending::Signal(signal) => (format!("the build dies of signal {signal}"), false),
             Ending::TimedOut => {
@@ -143,7 +161,7 @@ impl Worktree {
         };
         Ok(Some(BuildFailure {
             reason,
-            log: text::last_lines(&text::plain(&log), LOG_LINES_KEPT).to_owned(),
+            log,
             is_lasting,
         }))
     }

@@ -1,6 +1,9 @@
 //! Collects a stream of any length in bounded memory.
 
+use std::fs::File;
 use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -40,6 +43,12 @@ impl Capture {
 
     pub fn writer(&self) -> io::Result<PipeWriter> {
         self.writer.try_clone()
+    }
+
+    /// The pipe's device and inode.
+    pub fn identity(&self) -> io::Result<(u64, u64)> {
+        let found = File::from(OwnedFd::from(self.writer()?)).metadata()?;
+        Ok((found.dev(), found.ino()))
     }
 
     pub async fn finish(mut self) -> io::Result<Captured> {

@@ -48,7 +48,9 @@ impl Output {
 /// Runs one command to its end or its time limit.
 pub async fn run(command: Command, limit: Duration) -> io::Result<Output> {
     let mut job = Job::start()?;
-    let ending = job.spawn(command).await?.wait_within(limit).await?;
+    let process = job.spawn(command).await?;
+    let ending = tokio::time::timeout(limit, job.wait(process)).await;
+    let ending = ending.unwrap_or(Ok(Ending::TimedOut))?;
     job.finish(ending).await
 }
 
@@ -87,10 +89,11 @@ pub struct Process(Child);
 
 impl Job {
     pub fn start() -> io::Result<Self> {
+        let (stdout, stderr) = (Capture::start()?, Capture::start()?);
         Ok(Self {
-            family: Family::new(),
-            stdout: Capture::start()?,
-            stderr: Capture::start()?,
+            family: Family::new([stdout.identity()?, stderr.identity()?]),
+            stdout,
+            stderr,
             started: Instant::now(),
         })
     }
@@ -123,9 +126,22 @@ impl Job {
         self.family.spawn(&mut command).map(Process)
     }
 
+    /// What the process leaves running in its group dies with it.
+    pub async fn wait(&mut self, Process(mut child): Process) -> io::Result<Ending> {
+        let id = child.id();
+        let status = child.wait().await?;
+        // At once, since its id may soon be another process's.
+        self.family.kill_groups(|group| Some(group) == id);
+        Ok(ending_of(status))
+    }
+
     pub async fn finish(mut self, ending: Ending) -> io::Result<Output> {
         let duration = self.started.elapsed();
-        self.family.kill_groups();
+        if matches!(ending, Ending::TimedOut) {
+            // First, while they can still be told by their parents.
+            self.family.kill_strays();
+        }
+        self.family.kill_groups(|_| true);
         let (stdout, stderr) = tokio::join!(self.stdout.finish(), self.stderr.finish());
         let (stdout, stderr) = (stdout?, stderr?);
         // A daemon that let go of our pipes, such as a compiler cache, is meant to stay.
@@ -138,17 +154,6 @@ impl Job {
             stderr: stderr.bytes,
             duration,
         })
-    }
-}
-
-impl Process {
-    pub async fn wait(&mut self) -> io::Result<Ending> {
-        self.0.wait().await.map(ending_of)
-    }
-
-    async fn wait_within(mut self, limit: Duration) -> io::Result<Ending> {
-        let waited = tokio::time::timeout(limit, self.wait()).await;
-        waited.unwrap_or(Ok(Ending::TimedOut))
     }
 }
 
@@ -165,4 +170,18 @@ pub fn disable_core_dumps() -> io::Result<()> {
     let mut limit = getrlimit(Resource::Core);
     limit.current = Some(0);
     Ok(setrlimit(Resource::Core, limit)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn keeps_both_ends_of_a_flood() {
+        let mut flood = command("sh");
+        flood.args(["-c", "echo first; head -c 100000000 /dev/zero; echo last"]);
+        let kept = run(flood, Duration::from_secs(600)).await.unwrap().stdout;
+        assert!(kept.starts_with(b"first\n") && kept.ends_with(b"last\n"));
+        assert!(kept.len() < 9 << 20);
+    }
 }

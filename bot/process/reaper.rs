@@ -1,10 +1,10 @@
 //! Makes sure that children die: with their job, and with firstbad even under `kill -9`.
 //!
-//! Each child leads a process group. One that leaves its group is still found, on Linux, by a mark
-//! in its environment.
+//! Each child leads a process group. One that leaves its group is still found, on Linux, in `/proc`.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -47,15 +47,18 @@ struct Watched {
 pub struct Family {
     mark: String,
     groups: Vec<Pid>,
+    /// The device and inode of each pipe that captures their output.
+    pipes: [(u64, u64); 2],
     kills_strays: bool,
 }
 
 impl Family {
-    pub fn new() -> Self {
+    pub fn new(pipes: [(u64, u64); 2]) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self {
             mark: format!("{}{}.", *OUR_MARK, NEXT.fetch_add(1, Ordering::Relaxed)),
             groups: Vec::new(),
+            pipes,
             kills_strays: true,
         }
     }
@@ -69,8 +72,11 @@ impl Family {
         Ok(child)
     }
 
-    pub fn kill_groups(&mut self) {
-        for group in self.groups.drain(..) {
+    pub fn kill_groups(&mut self, is_chosen: impl Fn(u32) -> bool) {
+        for group in self
+            .groups
+            .extract_if(.., |group| is_chosen(group.as_raw_pid().cast_unsigned()))
+        {
             // Both fail only when what they address is already gone.
             let _ = kill_process_group(group, Signal::KILL);
             let _ = watch(|groups| _ = groups.remove(&group.as_raw_pid()));
@@ -81,26 +87,50 @@ impl Family {
         self.kills_strays = false;
     }
 
-    fn kill_strays(&self) {
+    /// Kills those that left their group: known by the mark, by a parent of ours, or by writing
+    /// to our pipes.
+    pub fn kill_strays(&self) {
         let entry = format!("{MARK}={}", self.mark);
-        for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-            let pid = process.file_name().to_str().and_then(|id| id.parse().ok());
-            if let Some(pid) = pid.and_then(Pid::from_raw)
-                && let Ok(environment) = std::fs::read(process.path().join("environ"))
-                && (environment.split(|&byte| byte == 0)).any(|found| found == entry.as_bytes())
+        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let mut pids: Vec<i32> = processes
+            .filter_map(|p| p.file_name().to_str()?.parse().ok())
+            .collect();
+        pids.sort_unstable();
+        let mut doomed: BTreeSet<i32> =
+            self.groups.iter().map(|group| group.as_raw_pid()).collect();
+        for pid in pids {
+            let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+            let status = String::from_utf8_lossy(&read("stat")).into_owned();
+            let parent = status
+                .rsplit(") ")
+                .next()
+                .and_then(|fields| fields.split(' ').nth(1)?.parse().ok());
+            let writes_to_us = |stream| {
+                std::fs::metadata(format!("/proc/{pid}/fd/{stream}")).is_ok_and(|found| {
+                    found.file_type().is_fifo() && self.pipes.contains(&(found.dev(), found.ino()))
+                })
+            };
+            if parent.is_some_and(|parent| doomed.contains(&parent))
+                || [1, 2].into_iter().any(writes_to_us)
+                || read("environ")
+                    .split(|&byte| byte == 0)
+                    .any(|found| found == entry.as_bytes())
             {
-                let _ = kill_process(pid, Signal::KILL);
+                doomed.insert(pid);
             }
+        }
+        for pid in doomed.into_iter().filter_map(Pid::from_raw) {
+            let _ = kill_process(pid, Signal::KILL);
         }
     }
 }
 
 impl Drop for Family {
     fn drop(&mut self) {
-        self.kill_groups();
         if self.kills_strays {
             self.kill_strays();
         }
+        self.kill_groups(|_| true);
     }
 }
 

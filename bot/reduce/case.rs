@@ -59,7 +59,7 @@ impl Case {
                 None => return Ok(None),
             },
         };
-        test.borrowed.retain(|(original, _)| *original != path);
+        test.loans.retain(|loan| loan.from != path);
         test.reproducer.lines = lines;
         test.reproducer.form = Form::Lit { path: path.clone() };
         Self::read(test, &path).map(Some)
@@ -75,7 +75,8 @@ impl Case {
             reproducer,
             bins,
             tools: Default::default(),
-            borrowed: Vec::new(),
+            loans: Vec::new(),
+            folders_in_reach: Vec::new(),
             key: String::new(),
         })
     }

@@ -30,7 +30,7 @@ pub use checkout::Unavailable;
 pub use describe::{Commit, FileChange};
 pub use history::Window;
 pub use related::Relanding;
-pub use revert::Reverted;
+pub use revert::{Reverted, is_test_or_doc};
 pub use submodule::Bump;
 
 /// The full id of a commit or a tree.

@@ -14,8 +14,9 @@ use crate::text;
 /// A commit that may have undone another.
 pub struct Overlap {
     pub commit: Id,
-    /// It changes the very lines that the other changed.
-    pub same_lines: bool,
+    /// It changes the very lines that the other changed, or is among the two likeliest to
+    /// work around them.
+    pub is_close: bool,
 }
 
 /// An earlier time that the same change landed, and the commit that took it out.
@@ -34,7 +35,7 @@ impl Repo {
     pub async fn overlapping(&self, change: Vec<Id>, later: Vec<Id>) -> Result<Vec<Overlap>> {
         self.with_git(move |git| {
             let footprint = Footprint::of(git, &change)?;
-            let mut scored = Vec::new();
+            let (mut scored, all) = (Vec::new(), later.len());
             for id in later {
                 let commit = id.commit(git)?;
                 let message = text::decode(commit.message_bytes());
@@ -47,17 +48,18 @@ impl Repo {
                     .iter()
                     .any(|word| message.to_lowercase().contains(word));
                 let rank = (names_it, undone + nearby > 0, says_fix, undone * 3 + nearby);
-                let same_lines = undone > 0 || names_it;
-                scored.push((
-                    rank,
-                    Overlap {
-                        commit: id,
-                        same_lines,
-                    },
-                ));
+                scored.push((rank, undone > 0 || names_it, id));
             }
-            scored.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
-            Ok(scored.into_iter().map(|(_, overlap)| overlap).collect())
+            // Where most commits touch these files, doing so says nothing.
+            if scored.len() > 4 && scored.len() * 2 > all {
+                scored.retain(|(rank, ..)| rank.0 || rank.1);
+            }
+            scored.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
+            let overlap = |(place, (_, same_lines, commit))| Overlap {
+                commit,
+                is_close: same_lines || place < 2,
+            };
+            Ok(scored.into_iter().enumerate().map(overlap).collect())
         })
         .await
     }

@@ -230,12 +230,21 @@ pub fn is_test_or_doc(path: &Path) -> bool {
         "examples",
     ];
     const EXTENSIONS: [&str; 6] = ["md", "rst", "adoc", "texi", "pod", "expect"];
-    const NAMES: [&str; 5] = ["readme", "changelog", "news", "todo", "releasenotes"];
+    const NAMES: [&str; 7] = [
+        "version",
+        "datestamp",
+        "readme",
+        "changelog",
+        "news",
+        "todo",
+        "releasenotes",
+    ];
     let is_among =
         |names: &[&str], part: &OsStr| names.iter().any(|name| part.eq_ignore_ascii_case(name));
     (path.parent().into_iter().flatten()).any(|folder| is_among(&FOLDERS, folder))
         || path
             .extension()
             .is_some_and(|extension| is_among(&EXTENSIONS, extension))
-        || path.file_stem().is_some_and(|stem| is_among(&NAMES, stem))
+        || (path.file_stem().is_some_and(|stem| is_among(&NAMES, stem))
+            && path.extension().is_none_or(|extension| extension == "txt"))
 }

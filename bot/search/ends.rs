@@ -12,6 +12,13 @@ impl<'a> Search<'a> {
     pub(super) fn check_ends(self) -> Staged<Class> {
         self.check_failed_builds()?;
         let (failing, other) = (self.failing_end(), self.other_end());
+        // Runs of an earlier visit may be from another environment, so repeat them if it is cheap.
+        for end in [failing, other] {
+            let is_stale = !self.samples(end).any(|s| s.ran_now) && self.tally(end).decided() > 0;
+            if is_stale && self.samples(end).any(|sample| sample.at_hand) {
+                return ask(end, On::Any, Runs::ONCE, Purpose::End);
+            }
+        }
         let tally = self.tally(failing);
         if self.is_untestable(failing) {
             if self.settings.can_widen && failing == self.graph.base() {

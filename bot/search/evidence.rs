@@ -66,8 +66,8 @@ pub enum Cure {
 #[derive(Clone, Copy, Debug)]
 pub struct Related {
     pub node: Node,
-    /// It changes the very same lines, rather than only the same files.
-    pub same_lines: bool,
+    /// It is likely enough to be tested even when a revert has cured the failure.
+    pub is_close: bool,
 }
 
 impl Tally {

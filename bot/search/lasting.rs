@@ -29,10 +29,10 @@ impl View<'_> {
         };
         let related = self.search.evidence.related.get(change);
         let related = related.ok_or_else(|| Step::Relate(change.to_vec()))?;
-        // A revert also cures when the change was reverted and then landed again, so commits that
-        // touch the same lines are tested even then.
+        // A revert also cures when the change was reverted and then landed again, so the
+        // closest commits are tested even then.
         let related = (related.iter())
-            .filter(|related| is_later[related.node] && (related.same_lines || cure != Cure::Cures))
+            .filter(|related| is_later[related.node] && (related.is_close || cure != Cure::Cures))
             .take(MOST_RELATED)
             .flat_map(|related| self.up_to_first_testable(related.node, &later));
         let mut wanted: Vec<Node> = std::iter::once(graph.landing(last))
@@ -46,7 +46,12 @@ impl View<'_> {
             wanted.push(longest[longest.len() / 2]);
         }
         if wanted.is_empty() {
-            return Ok(longest.len());
+            let says_nothing = |node: &Node| !self.counts.contains_key(node);
+            return Ok(later
+                .split(|node| !says_nothing(node))
+                .map(<[_]>::len)
+                .max()
+                .unwrap_or(0));
         }
         let probe = |node| Probe {
             node,

@@ -270,7 +270,7 @@ impl Search<'_> {
     }
 
     /// Follows a failure that changed kind at `latest` back to where things last passed, and
-    /// lists each change. `None` if older compilers never accepted the input.
+    /// lists each change. `None` if it never passed before that.
     fn earlier_changes(self, mut view: View<'_>, latest: Node) -> Staged<Option<Vec<Node>>> {
         let mut changes = vec![latest];
         while let Some((parent, class)) = view.parent_failing_otherwise(changes[0]) {
@@ -278,12 +278,10 @@ impl Search<'_> {
             match view.locate()? {
                 Location::At { node, .. } => changes.insert(0, node),
                 Location::Among { nodes, .. } => return Ok(Some([nodes, changes].concat())),
-                Location::Everywhere { .. } if class.is_rejection && changes.len() == 1 => {
-                    return Ok(None);
-                }
                 Location::Everywhere { .. } if self.settings.can_widen && !class.is_rejection => {
                     return Err(Step::Widen);
                 }
+                Location::Everywhere { .. } if changes.len() == 1 => return Ok(None),
                 Location::Everywhere { .. } => break,
             }
         }

@@ -5,8 +5,25 @@ use super::finding::Finding;
 use super::log::{Line, Log};
 
 /// The line that best explains a run that is known to have failed.
-pub fn likeliest(log: &Log) -> Option<Finding> {
-    gravest(log, |_| true)
+pub fn likeliest(log: &Log, stderr: &[u8]) -> Option<Finding> {
+    gravest(log, |line| gravity(line) != Some(Gravity::Relayed))
+        .or_else(|| last_words(&Log::clean(stderr)))
+        .or_else(|| gravest(log, |_| true))
+}
+
+/// A message need not sound alarming to tell two failures apart, if it is on standard error.
+fn last_words(stderr: &Log) -> Option<Finding> {
+    let last = stderr.last_line()?;
+    let mut lines = std::iter::once(last).chain(last.above()).take(5);
+    let says_something = |line: &Line| {
+        gravity(*line).is_none()
+            && !is_harmless(line.trimmed())
+            && !line.is_aside()
+            && line.text.contains(char::is_alphabetic)
+    };
+    let mut finding = Finding::new(Kind::Other, "");
+    finding.say_below(lines.find(says_something)?);
+    Some(finding)
 }
 
 /// The same for a log that may be of a success, where a mention in passing is not enough.
@@ -44,6 +61,15 @@ fn gravest(log: &Log, admits: impl Fn(Line) -> bool) -> Option<Finding> {
         .min_by_key(|&(gravity, _)| gravity)?;
     let mut finding = Finding::new(Kind::Other, "");
     finding.say_below(line);
+    // Python says where just above.
+    let frame = pattern!(r#"^  File ".*", line \d+, in (\w+)$"#);
+    if let Some(found) = line
+        .above()
+        .take(3)
+        .find_map(|above| frame.captures(above.text))
+    {
+        finding.say(&format!("{} in {}", line.text, &found[1]));
+    }
     Some(finding)
 }
 
@@ -71,6 +97,7 @@ fn gravity(line: Line) -> Option<Gravity> {
     );
     let relayed = pattern!(concat!(
         r"^(?:g?make(?:\[\d+\])?: |ninja: build stopped|FAILED: [^ ]*[./][^ ]*$|collect2: )",
+        r"|^(?:[^ ]+: )?(?i-u:compilation|compile|build|tests?) failed[.!]?$",
         r"|(?:command failed|completed) (?:with exit|due to)",
     ));
     let text = line.trimmed();

@@ -123,6 +123,12 @@ impl Signature {
 
     /// The failure of a run that is known to have failed. `log` is its stderr, then its stdout.
     pub fn of_run(ending: Ending, log: &[u8]) -> Signature {
+        Signature::of_streams(ending, b"", log)
+    }
+
+    /// The same, where it is known which part of the log is standard error.
+    pub fn of_streams(ending: Ending, stderr: &[u8], stdout: &[u8]) -> Signature {
+        let log = &[stderr, stdout].concat();
         let (status, signal) = match ending {
             Ending::TimedOut => return Finding::new(Kind::Hang, "").into_signature(),
             Ending::Signal(signal) => (128_i32.saturating_add(signal), Some(signal)),
@@ -136,7 +142,7 @@ impl Signature {
         scan::crash(&log, signal.filter(|&signal| signal != signal::BROKEN_PIPE))
             .or_else(|| (status == TIMEOUT_STATUS).then(|| Finding::new(Kind::Hang, "")))
             .or_else(|| scan::orderly_failure(&log))
-            .or_else(|| complaint::likeliest(&log))
+            .or_else(|| complaint::likeliest(&log, stderr))
             .unwrap_or_else(|| Finding::exit_status(status, &log))
             .into_signature()
     }

@@ -10,6 +10,8 @@ pub fn message(text: &str) -> String {
         r"(?::\d+)*|\btmp\.\w+)",
         r#"|(?<value>[%@](?:[\w.$-]*\w|"[^"]*")|\b_Z\w+)"#,
         r"|(?<type><(?:vscale x )?\d+ x [^<>]+>|\b(?:(?:nx)?v\d+)?(?:i|b?f)\d+\b\**)",
+        // An error's own number stays.
+        r"|(?<code>\b[A-Z]{1,2}\d{3,4}\b|\b(?i-u:bug|error) #?\d{1,3}\b)",
         // The rest count as numbers: dates and UUIDs,
         r"|\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\d+ )?)?",
         r"(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec) +\d+",
@@ -20,11 +22,15 @@ pub fn message(text: &str) -> String {
         r"|\d{3,}",
     ));
     let text = variable.replace_all(&text, |found: &regex::Captures| {
+        if let Some(code) = found.name("code") {
+            return code.as_str().to_owned();
+        }
         let mut placeholders =
             [("path", "<path>"), ("value", "<value>"), ("type", "<type>")].into_iter();
         placeholders
             .find(|(group, _)| found.name(group).is_some())
             .map_or("<n>", |(_, placeholder)| placeholder)
+            .to_owned()
     });
     // A path with spaces in it was taken for several.
     let text = pattern!(r"<path>(?: <path>)+").replace_all(&text, "<path>");

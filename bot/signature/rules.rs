@@ -182,9 +182,10 @@ pub static DIAGNOSTICS: &[Rule] = &[
         r"^(?:(?:/[^:]+|[^ ]+): )*(?<message>(?:for the --?[^ ]+ option: |unable to get target"
         r"|the clang compiler does not support|The `opt -passname` syntax).*)"),
     // Syntax errors that give no place.
-    rule!(Rejected, ["yntax", "arse error", "error: expected ", "error: un"],
-        r"^(?:(?:/[^:]+|[^ ]+): )*(?<message>(?:[Ss]yntax error|[Pp]arse error"
-        r"|(?:unknown|unsupported|invalid) (?:syntax|token|keyword|directive|type name)"
+    rule!(Rejected, ["yntax", "arse", "error: expected ", "nknown ", "nsupported ", "nrecogni", "error: un"],
+        r"^(?:(?:/[^:]+|[^ ]+): )*(?<message>(?:[Ss]yntax error|[Pp]arse error|(?:cannot|could not) parse"
+        r"|(?:unknown|unsupported|invalid|unrecogni[sz]ed) (?:syntax|token|keyword|directive|type name)"
+        r"|(?:unknown|unrecogni[sz]ed) (?:instruction|attribute)|unsupported input"
         r"|unexpected token|expected (?:'[^\w]'|top-level|identifier|expression|type$)).*)"),
 ];
 

@@ -103,14 +103,7 @@ fn words(text: &str) -> (Words, Words) {
     text.split(|c: char| !c.is_alphanumeric() && !"_'".contains(c))
         .map(|word| word.trim_matches('\''))
         .filter(|word| !word.is_empty() && !is_in(FILLER, word))
-        .map(|word| {
-            if is_in(NEGATIONS, word) {
-                "not"
-            } else {
-                singular(word)
-            }
-            .to_owned()
-        })
+        .map(|word| if is_in(NEGATIONS, word) { "not" } else { word }.to_owned())
         .partition(|word| is_in(ALARMS, word))
 }
 
@@ -122,13 +115,6 @@ fn code_names(text: &str) -> Words {
 
 fn is_nested(a: &Words, b: &Words) -> bool {
     a.is_subset(b) || b.is_subset(a)
-}
-
-fn singular(word: &str) -> &str {
-    let singular = word.strip_suffix('s');
-    singular
-        .filter(|rest| rest.len() >= 3 && !rest.ends_with('s'))
-        .unwrap_or(word)
 }
 
 fn stem(word: &str) -> &str {

@@ -22,6 +22,8 @@ pub struct Bench<'a> {
     pub builds_made: usize,
     /// Set once an incremental build has proved untrustworthy.
     pub builds_are_clean: bool,
+    /// The keys of tests for which builds of earlier visits prove nothing.
+    pub doubted: BTreeSet<String>,
     next_build_is_clean: bool,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Bench<'a> {
             observer,
             builds_made: 0,
             builds_are_clean: false,
+            doubted: BTreeSet::new(),
             next_build_is_clean: false,
         })
     }
@@ -47,7 +50,10 @@ impl<'a> Bench<'a> {
             On::Clean => build.clean,
             On::Rebuild => false,
         };
-        let known: Vec<&Build> = self.ledger.builds_of(&key).rev().filter(suits).collect();
+        let mut known: Vec<&Build> = self.ledger.builds_of(&key).rev().filter(suits).collect();
+        if on == On::Clean && !self.doubted.is_empty() {
+            known.retain(|build| self.ledger.is_new(build));
+        }
         let at_hand = known.iter().find(|build| self.triage.prober.has(build));
         let never_built = known.iter().all(|build| build.failure.is_some());
         if let Some(&build) = at_hand.or(known.first().filter(|_| never_built)) {
@@ -150,7 +156,10 @@ impl<'a> Bench<'a> {
             Origin::Local(top) => Some(top.clone()),
             Origin::Url(_) => None,
         };
-        let paths = unbound.iter().flat_map(Unbound::paths_to_survey).collect();
+        let paths = unbound
+            .iter()
+            .flat_map(|unbound| unbound.paths_to_survey(checkout.as_deref()))
+            .collect();
         let survey = self.survey(source, paths).await?;
         let tests = unbound
             .iter()

@@ -92,12 +92,14 @@ impl Inquiry<'_> {
     async fn answer(&mut self, asked: usize) -> Result<Vec<Report>> {
         self.check_stored_verdicts(asked).await?;
         let passing = self.screen(asked).await?;
+        let surroundings = self.doubt_if_changed().await?;
         let mut causes = Vec::new();
         while !self.pending.is_empty() {
             let findings = self.search_for_next_cause().await?;
             self.add_to_reports(findings, &mut causes).await?;
         }
         self.add_to_reports(passing, &mut causes).await?;
+        self.remember(surroundings).await?;
         let builds = self.bench.builds_made;
         let reports = causes.into_iter().filter_map(|cause| cause.report);
         Ok(reports.map(|report| Report { builds, ..report }).collect())
@@ -226,52 +228,6 @@ impl Inquiry<'_> {
         }
         skipped.into_iter().for_each(|note| self.bench.note(note));
         Ok(testable)
-    }
-
-    /// Without stored builds, stored verdicts cannot be run again for the proof. The build that is
-    /// still in the worktree can, and shows whether the machine has changed under them.
-    async fn check_stored_verdicts(&mut self, asked: usize) -> Result<()> {
-        let Bench { triage, ledger, .. } = &self.bench;
-        let mut builds = ledger.builds().iter().map(|record| &record.build);
-        let Some(warm) = builds
-            .rfind(|build| build.artifacts.is_none() && triage.prober.has(build))
-            .cloned()
-        else {
-            return Ok(());
-        };
-        for test in &self.tests[..asked] {
-            let stored = self.bench.ledger.verdicts(test, &warm.source);
-            let passed = stored.iter().all(|verdict| **verdict == Verdict::Passes);
-            let failed = stored
-                .iter()
-                .all(|verdict| verdict.signature().is_some() && !verdict.is_hang());
-            let is_relied_on = test.reproducer.is_named
-                || self
-                    .bench
-                    .ledger
-                    .runs(test)
-                    .any(|r| r.run.verdict != Verdict::Passes);
-            if passed == failed || !is_relied_on {
-                continue;
-            }
-            let mut agrees = false;
-            for _ in 0..3 {
-                let job = self.bench.job(test, Runs::ONCE);
-                let runs = self.bench.triage.prober.run(&warm, &[job]).await?;
-                agrees = (runs[0][0].verdict == Verdict::Passes) == passed;
-                if agrees {
-                    break;
-                }
-            }
-            if !agrees {
-                self.bench.ledger.forget_runs(test).await?;
-                self.range.notes.push(format!(
-                    "{} no longer does what it did on the same build, so the environment changed; its stored verdicts were dropped.",
-                    test.reproducer.name
-                ));
-            }
-        }
-        Ok(())
     }
 
     fn may_share_cause(&self, test: usize, finding: &Finding) -> bool {

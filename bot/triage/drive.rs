@@ -9,9 +9,10 @@ use super::bisect::Inquiry;
 use super::explain::{Finding, Searched, step_at};
 use super::lane::Lane;
 use crate::probe::{Edit, Job, Source};
-use crate::repo::Id;
+use crate::repo::{Id, is_test_or_doc};
 use crate::search::{
-    Cure, Evidence, Goal, Node, Probe, Purpose, Related, Runs, Settings, Step, next_step,
+    Cure, Evidence, Goal, Node, On, Probe, Purpose, Related, Runs, Sample, Settings, Step,
+    next_step,
 };
 
 /// Without a good commit, the first look goes this far back, and each further one this many
@@ -92,7 +93,7 @@ impl Inquiry<'_> {
             let conclusion =
                 match next_step(&lane.graph, &evidence, &self.settings(lane, test, errand)) {
                     Step::Probe(probes) => {
-                        self.run_probe(lane, test, &probes[0], errand).await?;
+                        self.run_probe(lane, test, &probes[0]).await?;
                         continue;
                     }
                     Step::Revert(node, _) if errand == Errand::SecondCause => {
@@ -100,6 +101,21 @@ impl Inquiry<'_> {
                     }
                     Step::Relate(nodes) if errand == Errand::SecondCause => {
                         return Ok(Ended::Near(nodes[0]));
+                    }
+                    Step::Revert(node, _)
+                        if self
+                            .build_cleanly_if_risky(lane, test, node, &evidence)
+                            .await? =>
+                    {
+                        continue;
+                    }
+                    Step::Relate(nodes)
+                        if nodes.len() == 1
+                            && self
+                                .build_cleanly_if_risky(lane, test, nodes[0], &evidence)
+                                .await? =>
+                    {
+                        continue;
                     }
                     Step::Revert(node, runs) => {
                         let cure = match errand {
@@ -124,7 +140,7 @@ impl Inquiry<'_> {
                     Step::Contradiction(_) if fresh_starts == MOST_FRESH_STARTS => None,
                     Step::Contradiction(node) => {
                         fresh_starts += 1;
-                        self.start_afresh(lane, node, notes).await?;
+                        self.start_afresh(lane, test, node, notes).await?;
                         evidence.cures.clear();
                         evidence.related.clear();
                         continue;
@@ -156,13 +172,7 @@ impl Inquiry<'_> {
         }
     }
 
-    async fn run_probe(
-        &mut self,
-        lane: &Lane,
-        test: usize,
-        probe: &Probe,
-        errand: Errand,
-    ) -> Result<()> {
+    async fn run_probe(&mut self, lane: &Lane, test: usize, probe: &Probe) -> Result<()> {
         let source = &lane.sources[probe.node];
         let mut jobs = vec![self.bench.job(&self.tests[test], probe.runs)];
         let is_given_good_end =
@@ -173,7 +183,7 @@ impl Inquiry<'_> {
         {
             jobs[0].limit = FIRST_PASS_LIMIT;
         }
-        if matches!(errand, Errand::Range { .. }) {
+        if source.edit.is_none() {
             jobs.extend(self.passengers(test, source, probe));
         }
         let is_new = self
@@ -235,12 +245,72 @@ impl Inquiry<'_> {
             .collect()
     }
 
+    /// The round trip exposes a stale object only by rebuilding it. One left over from a source
+    /// that the commit does not have is never rebuilt, and a change to the build rules can bring
+    /// it to life. Returns whether a clean build was needed.
+    async fn build_cleanly_if_risky(
+        &mut self,
+        lane: &Lane,
+        test: usize,
+        node: Node,
+        evidence: &Evidence,
+    ) -> Result<bool> {
+        let is_ours = |sample: &&Sample| lane.graph.twin(sample.node) == lane.graph.twin(node);
+        let mut samples = evidence.samples.iter().filter(is_ours);
+        if samples
+            .any(|s| s.clean && (s.does_not_build || s.tally.decided() + s.tally.untestable > 0))
+        {
+            return Ok(false);
+        }
+        let changed = lane.repo.files_changed(&lane.commits[node]).await?;
+        let command = self
+            .bench
+            .triage
+            .config
+            .build
+            .as_deref()
+            .unwrap_or_default();
+        if !changed
+            .iter()
+            .any(|file| is_build_rule(&file.path) || command.contains(&file.path))
+        {
+            return Ok(false);
+        }
+        let runs = evidence
+            .samples
+            .iter()
+            .filter(is_ours)
+            .map(|sample| sample.tally.decided());
+        let runs = Runs {
+            at_most: runs.sum::<u32>().max(1),
+            enough_failures: 1,
+        };
+        let probe = Probe {
+            node,
+            on: On::Clean,
+            runs,
+            purpose: Purpose::Proof,
+        };
+        self.run_probe(lane, test, &probe).await?;
+        Ok(true)
+    }
+
     async fn start_afresh(
         &mut self,
         lane: &Lane,
+        test: usize,
         node: Node,
         notes: &mut Vec<String>,
     ) -> Result<()> {
+        if self
+            .bench
+            .ledger
+            .builds_of(&lane.sources[node].key())
+            .count()
+            == 1
+        {
+            return self.drop_verdicts(test).await;
+        }
         let note = format!(
             "Two results for {} disagreed: an incremental build was stale, or the environment changed. \
              Earlier results were dropped, and the search was repeated with clean builds.",
@@ -303,10 +373,26 @@ impl Inquiry<'_> {
         Ok(nodes
             .map(|node| Related {
                 node,
-                same_lines: false,
+                is_close: false,
             })
             .collect())
     }
+}
+
+fn is_build_rule(path: &str) -> bool {
+    const STEMS: [&str; 7] = [
+        "makefile",
+        "gnumakefile",
+        "cmakelists",
+        "configure",
+        "build",
+        "meson",
+        "cargo",
+    ];
+    const EXTENSIONS: [&str; 6] = ["mk", "mak", "cmake", "ninja", "gn", "bzl"];
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    !is_test_or_doc(path.as_ref()) && (STEMS.contains(&stem) || EXTENSIONS.contains(&extension))
 }
 
 async fn related_to(lane: &Lane, nodes: &[Node]) -> Result<Vec<Related>> {
@@ -324,7 +410,7 @@ async fn related_to(lane: &Lane, nodes: &[Node]) -> Result<Vec<Related>> {
     let related = overlaps.into_iter().take(64).filter_map(|overlap| {
         Some(Related {
             node: lane.node_of_commit(&overlap.commit)?,
-            same_lines: overlap.same_lines,
+            is_close: overlap.is_close,
         })
     });
     Ok(related.collect())

@@ -215,7 +215,7 @@ impl Inquiry<'_> {
             }
             Some(Conclusion::FailsAsFarBackAsTestable { since, .. }) => {
                 note(format!(
-                    "It fails as far back as testable: from {} on. Older commits do not build, or reject the input.",
+                    "It fails as far back as testable: from {} on. Older commits do not build, reject the input or fail in another way.",
                     name(since)
                 ));
                 (Answer::NoGoodCommit, self.bench.triage.config.confidence)
@@ -236,6 +236,9 @@ impl Inquiry<'_> {
                         "It fails at the newer end, {}: drop --find-fix to find the commit that broke it.",
                         name(other_end)
                     )),
+                    (Seen::Passes, Goal::Fix) => note(
+                        "It passes at both ends; give a commit at which it fails as --bad.".into(),
+                    ),
                     (Seen::Passes, _) => note(
                         "It passes at both ends; check that the command shows the failure.".into(),
                     ),
@@ -319,15 +322,14 @@ fn why_suspects(lane: &Lane, nodes: &[Node], doubt: Doubt) -> String {
         Doubt::Untestable => format!(
             "The failure shows at {last}, but the suspects before it do not build or cannot be tested."
         ),
-        Doubt::ChangesKind if nodes.len() == 1 => format!(
-            "Before {last} it fails in another way, back to the old end. That failure may hide this one."
-        ),
         Doubt::ChangesKind => format!(
             "The failure changes kind: it stops passing at {first}, and fails as it does now from {last} on. \
              The earlier failure may hide this one, which could then have come with any commit between them."
         ),
         Doubt::Inherited => {
-            format!("{last} merges a branch that already had the failure before the good commit.")
+            format!(
+                "{last} merges a branch that has the failure from older history: from before the good commit, or from a break that the mainline had since fixed."
+            )
         }
         Doubt::Unfinished => {
             "The search ran out of probes. Run the same command again to go on from here."

@@ -102,21 +102,18 @@ impl Lane {
             if by_recency.is_empty() {
                 by_recency.insert(false, Tally::default());
             }
-            samples.extend(by_recency.into_iter().map(|(ran_now, tally)| {
-                Sample {
-                    node,
-                    build: build.id,
-                    built_in: *visit,
-                    clean: build.clean,
-                    after: build
-                        .after
-                        .as_deref()
-                        .and_then(|source| self.node_of(source)),
-                    does_not_build: build.failure.is_some(),
-                    at_hand: bench.triage.prober.has(build),
-                    ran_now,
-                    tally,
-                }
+            let is_trusted = *visit == ledger.visit || !bench.doubted.contains(&test.key);
+            let after = build.after.as_deref().filter(|_| is_trusted);
+            samples.extend(by_recency.into_iter().map(|(ran_now, tally)| Sample {
+                node,
+                build: build.id,
+                built_in: *visit,
+                clean: build.clean && is_trusted,
+                after: after.and_then(|source| self.node_of(source)),
+                does_not_build: build.failure.is_some(),
+                at_hand: bench.triage.prober.has(build),
+                ran_now,
+                tally,
             }));
         }
         samples.sort_by_key(|sample| sample.ran_now || sample.built_in == ledger.visit);

@@ -63,6 +63,16 @@ impl Ledger {
         builds.filter(move |build| build.source == source)
     }
 
+    /// Whether this visit made `build`.
+    pub fn is_new(&self, build: &Build) -> bool {
+        let mut own = self
+            .builds
+            .iter()
+            .rev()
+            .take_while(|record| record.visit == self.visit);
+        own.any(|record| record.build.id == build.id)
+    }
+
     /// The runs of `test` that would have ended the same way under today's time limit.
     pub fn runs(&self, test: &Test) -> impl Iterator<Item = &RunRecord> + use<'_> {
         let (limit, is_fixed) = (self.limit(test), self.timeout.is_some());

@@ -12,6 +12,7 @@ mod range;
 mod replay;
 mod revert;
 mod submodule;
+mod surroundings;
 mod sweep;
 
 use std::fs::{self, File, TryLockError};

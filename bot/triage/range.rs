@@ -116,6 +116,8 @@ impl Triage {
             let was_on_it = match &resolved {
                 Ok(id) => {
                     self.repo.contains(&tip, id).await?
+                        // A branch that was only moved back has no new commits to test instead.
+                        && !self.repo.contains(id, &branches[&branch]).await?
                         && !self.is_on_any(branches.values(), id).await?
                 }
                 Err(_) => tip.0.starts_with(revision),

@@ -112,10 +112,21 @@ impl Inquiry<'_> {
             tree: tree.clone(),
             edit: None,
         };
+        let ledger = &self.bench.ledger;
+        if self.bench.doubted.contains(&self.tests[tests[0]].key)
+            && !ledger.builds_of(&tree.0).any(|build| ledger.is_new(build))
+        {
+            self.bench
+                .ledger
+                .forget_builds(|build| build.source == tree.0)
+                .await?;
+        }
         self.replay_on_revert(&source, On::Any, tests, runs).await?;
         let is_disappointing = self.effect_on(tests[0], tree) != Cure::Cures
             || (0..self.tests.len()).any(|test| self.is_broken_by(test, tree));
-        if is_disappointing
+        // Made on top of a build that failed or was cut short.
+        let is_unsound = (self.bench.ledger.builds_of(&tree.0)).all(|build| build.after.is_none());
+        if (is_disappointing || is_unsound)
             && !self
                 .bench
                 .ledger

@@ -56,6 +56,28 @@ fn a_changed_input_or_script_gets_a_new_answer() {
 }
 
 #[test]
+fn so_does_an_input_that_no_name_in_the_script_points_to() {
+    for storing in [&[][..], &["--artifact", "out"]] {
+        let toy = two_bugs();
+        toy.write(
+            "check.sh",
+            "#!/bin/sh\ncc \"$(dirname \"$0\")/$(printenv CASE | tr a-z A-Z)\"",
+        );
+        let ask = |case: &str| {
+            let arguments = [storing, &["--good", &toy.commits[0], "--", "./check.sh"]].concat();
+            Ran::of(toy.bisect_command(&arguments).env("CASE", case))
+        };
+        toy.write("ONE", "late");
+        toy.write("TWO", "late");
+        ask("one").assert_blames(&toy.commits[40]);
+        assert_eq!(ask("one").json["builds"], 0);
+        toy.write("ONE", "early");
+        ask("one").assert_blames(&toy.commits[20]);
+        ask("two").assert_blames(&toy.commits[40]);
+    }
+}
+
+#[test]
 fn a_changed_build_command_or_build_script_gets_a_new_answer() {
     let toy = two_bugs();
     toy.write("crash.c", "// RUN: cc %s\nearly late");

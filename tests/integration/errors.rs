@@ -88,6 +88,8 @@ fn a_test_that_cannot_start_is_a_set_up_error_and_is_not_remembered() {
         let ran = ask();
         ran.assert_refuses(&format!("exit status {status}\ncannot go on"));
     }
+    toy.bisect(&["--", "sh", "tset.sh"])
+        .assert_refuses("tset.sh");
     toy.write("helper", "");
     ask().assert_blames(&toy.commits[40]);
 }

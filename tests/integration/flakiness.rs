@@ -58,7 +58,7 @@ fn a_commit_that_stops_being_testable_ends_the_search() {
 
 const HANG: &str = "trap '' TERM
     sleep 600 & echo $! >>\"$TOY/pids\"
-    setsid sleep 600 & echo $! >>\"$TOY/pids\"
+    setsid env -i sleep 600 & echo $! >>\"$TOY/pids\"
     echo $$ >>\"$TOY/pids\"; wait\n";
 
 #[test]

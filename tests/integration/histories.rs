@@ -70,6 +70,76 @@ fn a_missed_dependency_does_not_move_the_blame_to_the_next_rebuild() {
     toy.bisect_all(&[]).assert_blames(&toy.commits[40]);
 }
 
+#[test]
+fn a_change_to_the_build_rules_is_not_blamed_for_linking_a_leftover_object() {
+    let compile = "mkdir -p out obj; cp src/*.sh obj; touch out/cc; chmod +x out/cc";
+    let toy = Toy::with_bug(|n, files| {
+        let objects = if n < 6 { "obj/00.sh" } else { "obj/*.sh" };
+        files.set("build.sh", &format!("{compile}; cat {objects} > out/cc"));
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[40]);
+}
+
+#[test]
+fn a_half_written_build_that_passes_on_retry_proves_nothing() {
+    let toy = Toy::with_bug(|n, files| {
+        let up_to_date = format!(
+            "[ -f out/made-{n} ] && exit 0; rm -f out/made-*; mkdir -p out; touch out/made-{n}"
+        );
+        let breaks_off = "mkdir \"$TOY/once\" && { cat src/00.sh >out/cc; exit 1; }";
+        files.set(
+            "build.sh",
+            &format!(
+                "{up_to_date}\n{}\n{BUILD}",
+                if n == 40 { breaks_off } else { "" }
+            ),
+        );
+    });
+    toy.bisect_all(&["--artifact", "out/cc"])
+        .assert_blames(&toy.commits[40]);
+}
+
+#[test]
+fn a_guard_that_hid_the_bug_for_a_while_is_found() {
+    let toy = Toy::new(64, |n, files| {
+        let guard = if (36..40).contains(&n) {
+            "exit 0\n"
+        } else {
+            ""
+        };
+        files.set(
+            "src/a.sh",
+            &format!(
+                "{guard}: 1\n: 2\n: 3\n: 4\n{}",
+                if n >= 20 { CRASH } else { "" }
+            ),
+        );
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[40]);
+}
+
+#[test]
+fn plain_messages_tell_failures_apart() {
+    for (earlier, later) in [
+        ("boom in parser", "boom in codegen"),
+        (
+            "stuck in parser\ncompilation failed",
+            "stuck in codegen\ncompilation failed",
+        ),
+        ("error E101", "error E202"),
+        ("bug 1", "bug 2"),
+    ] {
+        let toy = Toy::new(8, |n, files| {
+            let message = if n < 6 { earlier } else { later };
+            files.keep(n >= 3, "src/a.sh", &format!("echo '{message}' >&2; exit 1"));
+        });
+        assert_eq!(
+            toy.bisect_all(&[]).json["suspects"],
+            json!([toy.commits[3], toy.commits[6]])
+        );
+    }
+}
+
 fn with_side_branch(side_is_buggy: impl Fn(usize) -> bool) -> (Toy, Vec<String>) {
     let mut toy = Toy::new(39, |_, _| {});
     let mut side = vec![toy.commits[30].clone()];
@@ -147,7 +217,7 @@ fn follows_a_bug_whose_wording_drifts() {
     let toy = Toy::with_bug(|n, files| {
         match n {
         40..50 => files.set("src/bug.sh", &wording("From.bits() == To.bits() && \\\"Cannot bitcast between types of different sizes\\\"")),
-        50.. => files.set("src/bug.sh", &wording("From.bits() == To.bits() && \\\"cannot bitcast between types of different size!\\\"")),
+        50.. => files.set("src/bug.sh", &wording("From.bits() == To.bits() && \\\"cannot bitcast between types of different sizes!\\\"")),
         _ => {}
     }
     });

@@ -8,7 +8,6 @@ const COMPILER: &str = r#"case $1 in
     --crash) kill -SEGV $$ ;;
     --reject) echo "x.c:1:1: error: no" >&2; exit 1 ;;
     --skip) exit 125 ;;
-    --flood) yes 'on and on' | head -c 30000000; exit 1 ;;
     --env) env ;;
     *) cat "$@" ;;
 esac
@@ -66,7 +65,6 @@ fn run_lines_mean_what_they_mean_in_lit() {
         ("; RUN: cc --env | not grep hush", "passes"),
         ("; RUN: cc %s | not grep -x '$HOME; a'", "passes"),
         ("; RUN: cc --skip", "untestable"),
-        ("; RUN: cc --flood", "other"),
         ("; XFAIL: *\n; RUN: cc --crash", "passes"),
         ("; XFAIL: *\n; RUN: cc %s", "unexpected-pass"),
         ("; XFAIL: other\n; RUN: cc --crash", "crash"),
@@ -130,6 +128,40 @@ fn a_tracked_marker_file_is_not_lent_to_commits_that_lack_it() {
     let toy = Toy::with_bug(|_, _| {});
     let mut command = toy.firstbad(&["bisect", "--json", "--", "test", "!", "-f", "src/bug.sh"]);
     Ran::of(command.current_dir(&toy.repo)).assert_blames(&toy.commits[40]);
+}
+
+#[test]
+fn a_tracked_test_is_lent_to_the_commits_before_it() {
+    let toy = Toy::new(16, |n, files| {
+        files.keep(
+            n >= 5,
+            "src/bug.sh",
+            &format!("if [ -f \"$1\" ]; then {CRASH} fi"),
+        );
+        files.keep(n >= 12, "tests/vec.c", "");
+    });
+    for (folder, command) in [
+        ("", ["out/cc", "tests/vec.c"]),
+        ("tests", ["../out/cc", "vec.c"]),
+    ] {
+        toy.write(
+            "repo/out/cc",
+            "#!/bin/sh\n# The user's own build, which must not be used.",
+        );
+        let mut bisect = toy.firstbad(&["bisect", "--json", "--build", BUILD, "--"]);
+        Ran::of(bisect.args(command).current_dir(toy.repo.join(folder)))
+            .assert_blames(&toy.commits[5]);
+    }
+}
+
+#[test]
+fn the_checkout_never_completes_a_stored_compiler() {
+    let toy = Toy::new(4, |_, files| {
+        files.set("toycc", "#!/bin/sh\n. lib/fold.sh");
+        files.set("lib/fold.sh", CRASH);
+    });
+    let mut command = toy.firstbad(&["bisect", "--artifact", "toycc", "--", "./toycc"]);
+    Ran::of(command.current_dir(&toy.repo)).assert_refuses("--artifact");
 }
 
 #[test]

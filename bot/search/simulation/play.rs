@@ -134,7 +134,7 @@ impl<'a> Player<'a> {
         {
             related.push((gap.fixed, gap.relanded));
         }
-        let related = (related.into_iter()).map(|(node, same_lines)| Related { node, same_lines });
+        let related = (related.into_iter()).map(|(node, is_close)| Related { node, is_close });
         self.evidence.related.insert(nodes, related.collect());
     }
 
