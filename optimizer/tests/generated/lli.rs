@@ -1,4 +1,7 @@
 //! The interpreter agrees with `lli`, wherever it finds a function's behaviour defined.
+//!
+//! Random code also finds faults in LLVM's back end. So where `lli` disagrees, LLVM's optimizer
+//! folds the calls to constants, and that result decides.
 
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
@@ -13,8 +16,9 @@ use crate::passes::valid_module;
 use crate::types::{Target, Ty};
 
 const LLI: &str = "lli-22";
+const OPT: &str = "opt-22";
 /// A batch takes about a second.
-const LLI_SECONDS: &str = "60";
+const TOOL_SECONDS: &str = "60";
 const FUNCTIONS_PER_MODULE: usize = 250;
 const CALLS_PER_FUNCTION: usize = 3;
 
@@ -47,18 +51,13 @@ struct Lane {
 struct Tally {
     functions: usize,
     lanes: usize,
-    /// Seeds.
-    disagreed: Vec<u64>,
-    broke_lli: Vec<u64>,
+    /// The seeds on which `lli` disagreed, crashed or hung.
+    disputed: Vec<u64>,
 }
 
 #[test]
 #[ignore = "needs LLVM; run .ci/full"]
 fn the_interpreter_agrees_with_lli() {
-    Command::new(LLI)
-        .arg("--version")
-        .output()
-        .unwrap_or_else(|error| panic!("cannot run {LLI}: {error}"));
     let (seeds, mut tally): (Vec<u64>, _) = (crate::seeds(1000).collect(), Tally::default());
     seeds
         .chunks(FUNCTIONS_PER_MODULE)
@@ -66,18 +65,17 @@ fn the_interpreter_agrees_with_lli() {
     let Tally {
         functions,
         lanes,
-        disagreed,
-        broke_lli,
+        disputed,
     } = tally;
     println!(
         "compared {lanes} lanes from {functions} of {} functions",
         seeds.len()
     );
-    println!("{LLI} crashed or hung on these seeds: {broke_lli:?}");
-    assert!(disagreed.is_empty(), "these seeds disagree: {disagreed:?}");
+    println!("{LLI} disputes these seeds: {disputed:?}");
+    disputed.iter().for_each(|&seed| compare_with_folded(seed));
     assert!(
-        broke_lli.len() <= seeds.len() / 500,
-        "{LLI} fails too often"
+        disputed.len() <= 1 + seeds.len() / 500,
+        "{LLI} disputes too many"
     );
     assert!(
         functions >= seeds.len() / 2,
@@ -86,39 +84,75 @@ fn the_interpreter_agrees_with_lli() {
 }
 
 fn compare(seeds: &[u64], tally: &mut Tally) {
-    let mut batch = Batch::default();
-    seeds.iter().for_each(|&seed| batch.add(seed));
-    let Some(printed) = batch.run() else {
-        // Random code finds faults in LLVM's back end too. Single out the function to blame.
-        match seeds {
-            [seed] => tally.broke_lli.push(*seed),
-            _ => seeds
-                .chunks(seeds.len().div_ceil(2))
-                .for_each(|half| compare(half, tally)),
+    let batch = Batch::of(seeds);
+    // `optnone` keeps LLVM's own optimizations out of the reference.
+    match (
+        pipe(LLI, &["-O0"], batch.module("noinline optnone").as_bytes()),
+        seeds,
+    ) {
+        (Some(printed), _) => {
+            tally.disputed.extend(
+                batch
+                    .disagreements(&printed)
+                    .iter()
+                    .map(|(lane, _)| lane.seed),
+            );
+            tally.disputed.dedup();
+            tally.functions += batch.functions;
+            tally.lanes += batch.expected.len();
         }
-        return;
-    };
-    assert_eq!(printed.lines().count(), batch.expected.len());
-    for (lane, line) in batch.expected.iter().zip(printed.lines()) {
-        let Lane {
-            seed,
+        (None, [seed]) => tally.disputed.push(*seed),
+        (None, _) => seeds
+            .chunks(seeds.len().div_ceil(2))
+            .for_each(|half| compare(half, tally)),
+    }
+}
+
+fn compare_with_folded(seed: u64) {
+    let batch = Batch::of(&[seed]);
+    let text = Function::generate(seed, Target::HOST).text;
+    // Volatile loads would stop the folding, and mean nothing on a stack slot.
+    let module = batch.module("alwaysinline").replace(" volatile ", " ");
+    let printed =
+        pipe(OPT, &["-O2"], module.as_bytes()).and_then(|folded| pipe(LLI, &["-O0"], &folded));
+    let printed = printed.unwrap_or_else(|| panic!("LLVM cannot run\n{text}"));
+    if let Some((
+        Lane {
             call,
             member,
-            width,
             value,
-        } = lane;
-        let actual = Val::Bits(Int::parse_hex(*width, line).unwrap());
-        if !value.covers(&actual) && tally.disagreed.last() != Some(seed) {
-            let text = Function::generate(*seed, Target::HOST).text;
-            println!("{text}{call}: member {member} has {value:?}, but {actual:?} under {LLI}\n");
-            tally.disagreed.push(*seed);
-        }
+            ..
+        },
+        actual,
+    )) = batch.disagreements(&printed).first()
+    {
+        panic!("{text}{call}: member {member} has {value:?}, but {actual:?} under LLVM");
     }
-    tally.functions += batch.functions;
-    tally.lanes += batch.expected.len();
+}
+
+/// What a tool prints, unless it crashes or hangs.
+fn pipe(tool: &str, arguments: &[&str], input: &[u8]) -> Option<Vec<u8>> {
+    let mut command = Command::new("timeout");
+    command
+        .args([TOOL_SECONDS, tool])
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let written = child.stdin.take().unwrap().write_all(input);
+    let output = child.wait_with_output().unwrap();
+    assert_ne!(output.status.code(), Some(127), "{tool} is not installed");
+    assert_ne!(output.status.code(), Some(1), "{tool} rejected the module");
+    (written.is_ok() && output.status.success()).then_some(output.stdout)
 }
 
 impl Batch {
+    fn of(seeds: &[u64]) -> Batch {
+        let mut batch = Batch::default();
+        seeds.iter().for_each(|&seed| batch.add(seed));
+        batch
+    }
+
     fn add(&mut self, seed: u64) {
         let function = Function::generate(seed, Target::HOST);
         let module = valid_module(&function.module(Target::HOST));
@@ -182,32 +216,30 @@ impl Batch {
         }
     }
 
-    /// What `main` prints, unless `lli` crashes or hangs.
-    fn run(&self) -> Option<String> {
+    /// The whole program, with `attributes` on each function but `main`.
+    fn module(&self, attributes: &str) -> String {
         let declarations = Target::HOST.preamble() + &String::from_iter(self.declarations.clone());
-        let module = format!(
-            "{declarations}{PRINTF}{}define i32 @main() {{\n{}  ret i32 0\n}}\n",
-            self.definitions, self.main
-        );
-        // `optnone` keeps LLVM's own optimizations out of the reference.
-        let module = module.replace(") {\n", ") noinline optnone {\n");
-        let mut lli = Command::new("timeout")
-            .args([LLI_SECONDS, LLI, "-O0"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        lli.stdin
-            .take()
-            .unwrap()
-            .write_all(module.as_bytes())
-            .unwrap();
-        let output = lli.wait_with_output().unwrap();
-        assert_ne!(output.status.code(), Some(1), "{LLI} rejected the module");
-        output
-            .status
-            .success()
-            .then(|| String::from_utf8(output.stdout).unwrap())
+        let definitions = self
+            .definitions
+            .replace(") {\n", &format!(") {attributes} {{\n"));
+        format!(
+            "{declarations}{PRINTF}{definitions}define i32 @main() {{\n{}  ret i32 0\n}}\n",
+            self.main
+        )
+    }
+
+    /// The lanes for which `main` printed something else, with what it printed.
+    fn disagreements(&self, printed: &[u8]) -> Vec<(&Lane, Val)> {
+        let lines = str::from_utf8(printed).unwrap().lines();
+        assert_eq!(lines.clone().count(), self.expected.len());
+        let lanes = self
+            .expected
+            .iter()
+            .zip(lines)
+            .map(|(lane, line)| (lane, Val::Bits(Int::parse_hex(lane.width, line).unwrap())));
+        lanes
+            .filter(|(lane, actual)| !lane.value.covers(actual))
+            .collect()
     }
 }
 
