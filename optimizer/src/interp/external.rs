@@ -83,9 +83,16 @@ impl<'p> Machine<'p, '_> {
         let must_exit = site.is_dead_end && visible && !ours.willreturn && !theirs.willreturn;
         let noreturn = ours.noreturn || theirs.noreturn || must_exit;
         let occasion = if noreturn || visible {
+            // Dropping a call's attributes is legal, and gives its callee no new effects.
+            if !self.program.covers_all() && self.world.quiet_callees.contains(&site.address) {
+                return give_up("calls one function both with and without a promise of no effects");
+            }
             self.record(site, effects)?;
             self.calls.len() as u64
         } else {
+            if self.program.covers_all() {
+                self.world.quiet_callees.insert(site.address);
+            }
             // It can be dropped, repeated or moved, so it is played as a function of its numbers.
             match numbers_hash(site) {
                 Some(hash) => hash,

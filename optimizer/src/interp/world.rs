@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::external::Overwrites;
 use super::memory::Origin;
@@ -25,6 +25,8 @@ pub(crate) struct World<'a> {
     pub meddles: bool,
     /// By external call. The original's run decides, and the optimized one follows.
     pub overwrites: FxHashMap<u32, Overwrites>,
+    /// The callees that the original's run played as having no visible effect.
+    pub quiet_callees: FxHashSet<u64>,
     /// What was made up, in order, for a counterexample to list.
     pub inventions: Vec<(Invention, Rc<Shape>, Val)>,
     bytes: FxHashMap<Origin, u8>,
@@ -66,6 +68,7 @@ impl<'a> World<'a> {
             seed,
             rng,
             overwrites: FxHashMap::default(),
+            quiet_callees: FxHashSet::default(),
             inventions: Vec::new(),
             bytes: FxHashMap::default(),
             results: FxHashMap::default(),
