@@ -1,5 +1,7 @@
 -- Times are seconds since 1970.
 
+CREATE INDEX builds_by_source_alone ON builds (source);
+
 -- What the service last said of itself.
 CREATE TABLE heartbeat (
     only INTEGER PRIMARY KEY CHECK (only = 1),
@@ -70,6 +72,7 @@ CREATE TABLE replays (
     position INTEGER NOT NULL REFERENCES commits (position) ON DELETE CASCADE,
     fingerprint TEXT,
     was_spared INTEGER NOT NULL,
+    failing INTEGER NOT NULL, -- how many of its reproducers fail there
     PRIMARY KEY (suite, position)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX replays_by_position ON replays (position);
@@ -86,6 +89,7 @@ CREATE TABLE reproducers (
     title TEXT,
     changed INTEGER
 ) STRICT;
+CREATE INDEX reproducers_by_state ON reproducers (state, suite);
 
 -- A verdict holds from its position up to the next change, wherever its suite was run.
 CREATE TABLE changes (

@@ -114,7 +114,7 @@ impl Running {
         loop {
             let mut tx = self.db.read().await?;
             let job = tx.job(id).await?.context("the service dropped the job")?;
-            for logged in tx.job_events(id, seen).await? {
+            for logged in tx.job_events(id, seen, u32::MAX).await? {
                 seen = logged.id;
                 observer(logged.event);
             }

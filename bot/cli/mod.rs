@@ -4,9 +4,11 @@ mod bisect;
 mod check_ir;
 mod demo;
 mod hand_over;
+mod init;
 mod progress;
 mod reduce;
 mod replay;
+mod report;
 mod serve;
 mod signature;
 mod status;
@@ -41,6 +43,8 @@ enum Command {
     Replay(Box<replay::Args>),
     Serve(Box<serve::Args>),
     Status(status::Args),
+    Report(report::Args),
+    Init(init::Args),
     Reduce(reduce::Args),
     #[command(hide = true)]
     Interesting(reduce::InterestingArgs),
@@ -73,10 +77,15 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, json: bool) -> Result<Printout> {
     match command {
+        Command::Demo(args) if args.serves(json) => {
+            until_interrupted(demo::serve(args)).or_else(stopped)
+        }
         Command::Demo(args) => until_interrupted(demo::run(args, json)),
         Command::Bisect(args) => until_interrupted(bisect::run(*args)),
         Command::Replay(args) => until_interrupted(replay::run(*args)),
         Command::Serve(args) => until_interrupted(serve::run(*args, json)).or_else(stopped),
+        Command::Report(args) => until_interrupted(report::run(args)),
+        Command::Init(args) => init::run(&args),
         Command::Status(args) => until_interrupted(status::run(args)),
         Command::Reduce(args) => reduce::run(&args),
         Command::Interesting(args) => until_interrupted(reduce::interesting(args)),

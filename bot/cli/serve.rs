@@ -1,6 +1,7 @@
 //! `firstbad serve`
 
 use std::convert::Infallible;
+use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::error::advise;
 use crate::service::Service;
 use crate::service::presence::Presence;
 use crate::triage::{Event, Observer, Triage};
-use crate::web;
+use crate::web::App;
 
 /// Watch a branch, triage each new failure, and show it all on a dashboard
 ///
@@ -44,6 +45,12 @@ pub async fn run(args: Args, json: bool) -> Result<Printout> {
         ..
     } = &*server.service;
     tracing::info!(url, state = %config.state.display(), "Watching {branch} of {}", config.origin);
+    if std::io::stderr().is_terminal() && !json {
+        eprintln!(
+            "\n  Open the dashboard, signed in: {}\n",
+            server.app.sign_in_link()
+        );
+    }
     match server.run().await? {}
 }
 
@@ -58,6 +65,7 @@ fn log(event: Event) {
 /// A service that has its state and its port, and has yet to do anything.
 pub struct Server {
     pub service: Arc<Service>,
+    pub app: App,
     triage: Triage,
     listener: TcpListener,
 }
@@ -75,6 +83,7 @@ impl Server {
         let url = format!("http://{}", listener.local_addr()?);
         let (service, triage) = Service::open(presence, config, settings, url, observer).await?;
         Ok(Self {
+            app: App::open(Arc::clone(&service)).await?,
             service,
             triage,
             listener,
@@ -82,8 +91,7 @@ impl Server {
     }
 
     pub async fn run(self) -> Result<Infallible> {
-        let router = web::router(Arc::clone(&self.service));
-        tokio::spawn(axum::serve(self.listener, router).into_future());
+        tokio::spawn(axum::serve(self.listener, self.app.router()).into_future());
         self.service.run(self.triage).await
     }
 }

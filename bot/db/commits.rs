@@ -33,6 +33,8 @@ pub struct Replayed {
     pub fingerprint: Option<String>,
     /// Nothing was run, since a neighbour has the same fingerprint.
     pub was_spared: bool,
+    /// How many of its reproducers fail there.
+    pub failing: u32,
 }
 
 impl From<String> for Id {
@@ -130,11 +132,12 @@ impl Tx {
     }
 
     pub async fn add_replay(&mut self, replay: &Replayed) -> Result<()> {
-        sqlx::query("INSERT OR REPLACE INTO replays VALUES (?, ?, ?, ?)")
+        sqlx::query("INSERT OR REPLACE INTO replays VALUES (?, ?, ?, ?, ?)")
             .bind(&replay.suite)
             .bind(replay.position)
             .bind(&replay.fingerprint)
             .bind(replay.was_spared)
+            .bind(replay.failing)
             .execute(&mut *self.0)
             .await?;
         Ok(())

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
-use super::{Tx, now};
+use super::{Regression, Slice, Tx, now};
 use crate::corpus::Reproducer;
 use crate::files;
 use crate::repo::Id;
@@ -170,19 +170,21 @@ impl Tx {
     }
 
     /// Newest first.
-    pub async fn bisections(&mut self, skip: u32, most: u32) -> Result<Vec<Job>> {
+    pub async fn bisections(&mut self, slice: Slice) -> Result<Vec<Job>> {
         let query = select_jobs!("WHERE kind = 'bisect' ORDER BY id DESC LIMIT ? OFFSET ?");
-        Ok(query.bind(most).bind(skip).fetch_all(&mut *self.0).await?)
+        Ok(query
+            .bind(slice.most)
+            .bind(slice.skip)
+            .fetch_all(&mut *self.0)
+            .await?)
     }
 
-    /// `false` if it is no longer queued.
-    pub async fn start_job(&mut self, id: i64) -> Result<bool> {
+    pub async fn start_job(&mut self, id: i64) -> Result<()> {
         let query = sqlx::query(
-            "UPDATE jobs SET state = 'running', started = coalesce(started, ?)
-             WHERE id = ? AND state = 'queued'",
+            "UPDATE jobs SET state = 'running', started = coalesce(started, ?) WHERE id = ?",
         );
-        let done = query.bind(now()).bind(id).execute(&mut *self.0).await?;
-        Ok(done.rows_affected() > 0)
+        query.bind(now()).bind(id).execute(&mut *self.0).await?;
+        Ok(())
     }
 
     /// Puts back whatever was running, which is no fault of the job's.
@@ -272,9 +274,15 @@ impl Tx {
     }
 
     /// Those with ids above `after`, oldest first.
-    pub async fn job_events(&mut self, job: i64, after: i64) -> Result<Vec<JobEvent>> {
-        let query = sqlx::query_as("SELECT * FROM job_events WHERE job = ? AND id > ? ORDER BY id");
-        Ok(query.bind(job).bind(after).fetch_all(&mut *self.0).await?)
+    pub async fn job_events(&mut self, job: i64, after: i64, most: u32) -> Result<Vec<JobEvent>> {
+        let query =
+            sqlx::query_as("SELECT * FROM job_events WHERE job = ? AND id > ? ORDER BY id LIMIT ?");
+        Ok(query
+            .bind(job)
+            .bind(after)
+            .bind(most)
+            .fetch_all(&mut *self.0)
+            .await?)
     }
 
     /// Replaces the job's earlier report with the same `answer`, and keeps its id.
@@ -290,6 +298,13 @@ impl Tx {
     pub async fn report(&mut self, id: i64) -> Result<Option<StoredReport>> {
         let query = sqlx::query_as("SELECT * FROM reports WHERE id = ?").bind(id);
         Ok(query.fetch_optional(&mut *self.0).await?)
+    }
+
+    pub async fn report_on(&mut self, regression: &Regression) -> Result<Option<StoredReport>> {
+        match &regression.finding {
+            Some(finding) => self.report(finding.report).await,
+            None => Ok(None),
+        }
     }
 
     pub async fn reports_of(&mut self, job: i64) -> Result<Vec<StoredReport>> {

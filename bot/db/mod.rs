@@ -1,6 +1,7 @@
 //! The state that outlives a command, in SQLite. A file for each group of tables.
 
 mod branches;
+mod browse;
 mod builds;
 mod commits;
 mod heartbeat;
@@ -17,11 +18,12 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 
 use crate::error::advise;
 pub use branches::BranchTip;
+pub use browse::{BuildRow, Change, Listed, Slice, Summarized};
 pub use builds::{BuildRecord, RunRecord};
 pub use commits::{Position, Replayed, Watched};
 pub use heartbeat::Heartbeat;
-pub use jobs::{Job, JobState, Order, Priority, Work};
-pub use regressions::{Finding, Fix, Happened, Regression, Stage, Symptom};
+pub use jobs::{Job, JobEvent, JobState, Order, Priority, StoredReport, Work};
+pub use regressions::{Finding, Fix, Happened, Milestone, Regression, Stage, Symptom};
 pub use verdicts::{Mark, Observed, Standing, State};
 
 const FILE_NAME: &str = "firstbad.db";

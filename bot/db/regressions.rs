@@ -108,7 +108,7 @@ pub enum Happened {
 
 type Row = (i64, Json<Regression>);
 
-fn regression((id, Json(body)): Row) -> Regression {
+pub(super) fn regression((id, Json(body)): Row) -> Regression {
     Regression { id, ..body }
 }
 
@@ -177,6 +177,15 @@ impl Tx {
     pub async fn regression(&mut self, id: i64) -> Result<Option<Regression>> {
         let query = sqlx::query_as("SELECT id, body FROM regressions WHERE id = ?").bind(id);
         Ok(query.fetch_optional(&mut *self.0).await?.map(regression))
+    }
+
+    /// The regression, or the one that it was merged into.
+    pub async fn regression_or_heir(&mut self, id: i64) -> Result<Option<Regression>> {
+        let mut found = self.regression(id).await?;
+        while let Some(heir) = found.as_ref().and_then(|found| found.merged_into) {
+            found = self.regression(heir).await?;
+        }
+        Ok(found)
     }
 
     /// Oldest first.

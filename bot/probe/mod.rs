@@ -6,6 +6,7 @@
 mod execute;
 mod libraries;
 mod loans;
+pub mod logs;
 mod patches;
 mod recipe;
 mod replay;
@@ -112,6 +113,8 @@ pub struct Prober {
     workers: usize,
 }
 
+const WORK_FOLDER: &str = "work";
+
 /// How long to wait before each new try after [`Trouble`].
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(200),
@@ -142,7 +145,7 @@ impl Prober {
         crate::files::remove(&scratch)?;
         std::fs::create_dir_all(&scratch)?;
         Ok(Self {
-            worktree: Worktree::open(&folder.join("work"), recipe.key())?,
+            worktree: Worktree::open(&folder.join(WORK_FOLDER), recipe.key())?,
             store: Store::open(&folder.join("builds"), store_limit)?,
             repo,
             recipe,
@@ -208,9 +211,10 @@ impl Prober {
             }),
         };
         if build.failure.is_none() && !self.recipe.artifacts.is_empty() {
+            let place = self.repo.describe(&source.commit).await?.time.as_second();
             match self
                 .store
-                .put(&self.worktree.path(), &self.recipe.artifacts)
+                .put(&self.worktree.path(), &self.recipe.artifacts, place)
                 .await?
             {
                 Ok(digest) => build.artifacts = Some(digest),

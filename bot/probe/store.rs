@@ -1,4 +1,7 @@
 //! Stored builds: compressed archives of their artifacts, named by content.
+//!
+//! Half of the space goes to the builds used last, which a search under way comes back to. The
+//! rest is thinned out evenly over history, so that a later search finds a build near any commit.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -30,6 +33,7 @@ impl Store {
         };
         files::remove(&store.incoming())?;
         fs::create_dir_all(store.incoming())?;
+        fs::create_dir_all(store.places())?;
         Ok(store)
     }
 
@@ -38,10 +42,12 @@ impl Store {
     }
 
     /// Stores the artifacts found in `tree` and returns their digest, or says which is missing.
+    /// `place` is where the build belongs in history: its commit's time.
     pub async fn put(
         &self,
         tree: &Path,
         patterns: &[String],
+        place: i64,
     ) -> Result<Result<String, BuildFailure>> {
         let (store, tree, patterns) = (self.clone(), tree.to_owned(), patterns.to_owned());
         spawn_blocking(move || {
@@ -57,6 +63,7 @@ impl Store {
             };
             let digest = digest_of(&tree, &paths)?;
             if !store.has(&digest) {
+                fs::write(store.place_of(&store.archive(&digest)), place.to_string())?;
                 store
                     .write(&digest, &tree, &paths)
                     .context("cannot store the build")?;
@@ -110,12 +117,16 @@ impl Store {
     }
 
     fn evict_down_to(&self, limit: u64) -> Result<()> {
-        let mut kept = 0;
-        for (index, (_, size, path)) in self.by_last_use()?.into_iter().enumerate() {
-            kept += size;
-            if index > 0 && kept > limit {
-                files::remove(&path)?;
-            }
+        let archives = self.by_last_use()?;
+        if archives.iter().map(|(_, size, _)| size).sum::<u64>() <= limit {
+            return Ok(());
+        }
+        let place = |path| fs::read_to_string(self.place_of(path)).ok()?.parse().ok();
+        let described = (archives.iter()).map(|(_, size, path)| (*size, place(path).unwrap_or(0)));
+        for index in victims(&described.collect::<Vec<_>>(), limit) {
+            let path = &archives[index].2;
+            files::remove(path)?;
+            files::remove(&self.place_of(path))?;
         }
         Ok(())
     }
@@ -142,9 +153,47 @@ impl Store {
         self.folder.join(format!("{digest}.tar.zst"))
     }
 
+    fn places(&self) -> PathBuf {
+        self.folder.join("places")
+    }
+
+    /// The file that holds an archive's place in history.
+    fn place_of(&self, archive: &Path) -> PathBuf {
+        self.places()
+            .join(archive.file_prefix().unwrap_or_default())
+    }
+
     fn incoming(&self) -> PathBuf {
         self.folder.join("incoming")
     }
+}
+
+/// Which builds to drop, given the size and place of each, the most recently used first.
+fn victims(builds: &[(u64, i64)], limit: u64) -> Vec<usize> {
+    let mut size = 0;
+    let fits = |(one, _): &&(u64, i64)| {
+        size += one;
+        size <= limit / 2
+    };
+    let protected = builds.iter().take_while(fits).count().max(1);
+    let mut total: u64 = builds.iter().map(|(size, _)| size).sum();
+    let mut line: Vec<usize> = (0..builds.len()).collect();
+    line.sort_by_key(|&index| builds[index].1);
+    let mut victims = Vec::new();
+    while total > limit {
+        // The hole that dropping it would leave. The two ends go last.
+        let hole = |at: usize| match (at.checked_sub(1), line.get(at + 1)) {
+            (Some(before), Some(&after)) => builds[after].1.abs_diff(builds[line[before]].1),
+            _ => u64::MAX,
+        };
+        let candidates = (0..line.len()).filter(|&at| line[at] >= protected);
+        let Some(at) = candidates.min_by_key(|&at| (hole(at), std::cmp::Reverse(line[at]))) else {
+            break;
+        };
+        total -= builds[line[at]].0;
+        victims.push(line.remove(at));
+    }
+    victims
 }
 
 /// The files that `patterns` name, relative to `tree`, with the files in `tree` that they link to
@@ -201,4 +250,32 @@ fn digest_of(tree: &Path, paths: &BTreeSet<PathBuf>) -> Result<String> {
         }
     }
     Ok(hasher.finalize().to_hex()[..32].to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::victims;
+
+    #[test]
+    fn what_remains_is_the_latest_and_a_spread_of_the_rest() {
+        let mut builds: Vec<(u64, i64)> = Vec::new();
+        for commit in 0..1000 {
+            builds.insert(0, (1, commit));
+            victims(&builds, 40)
+                .into_iter()
+                .for_each(|index| _ = builds.remove(index));
+        }
+        let places: Vec<i64> = builds.iter().rev().map(|&(_, place)| place).collect();
+        assert_eq!((places.len(), places[0], places[20]), (40, 0, 980));
+        // An even spread of the 20 would leave holes of 49.
+        assert!(
+            places.windows(2).all(|pair| pair[1] - pair[0] <= 100),
+            "{places:?}"
+        );
+    }
+
+    #[test]
+    fn the_build_in_use_is_kept_however_large() {
+        assert_eq!(victims(&[(9, 5), (1, 0)], 3), [1]);
+    }
 }

@@ -114,11 +114,11 @@ impl Worktree {
         build: &mut Build,
     ) -> Result<Option<BuildFailure>> {
         let started = Instant::now();
-        let first = self.make_once(recipe).await?;
+        let first = self.make_once(recipe, build.id).await?;
         if first.is_none() || started.elapsed() >= recipe.time_limit {
             return Ok(first);
         }
-        let second = self.make_once(recipe).await?;
+        let second = self.make_once(recipe, build.id).await?;
         // It may have passed only by taking a half-written file for finished, so it proves nothing,
         // unless these sources turn out always to need two tries.
         if second.is_none() && self.needed_two_tries.insert(build.source.clone()) {
@@ -127,7 +127,7 @@ impl Worktree {
         Ok(second)
     }
 
-    async fn make_once(&self, recipe: &Recipe) -> Result<Option<BuildFailure>> {
+    async fn make_once(&self, recipe: &Recipe, id: BuildId) -> Result<Option<BuildFailure>> {
         let Some(script) = &recipe.command else {
             return Ok(None);
         };
@@ -137,10 +137,12 @@ impl Worktree {
             .current_dir(self.path())
             .env("PWD", self.path());
         let output = process::run(command, recipe.time_limit).await?;
+        let log = [output.stdout.as_slice(), &output.stderr].concat();
+        // A log that cannot be kept is no reason to lose the build.
+        let _ = super::logs::keep(&self.folder, id, &text::plain(&log));
         if output.succeeded() {
             return Ok(None);
         }
-        let log = [output.stdout.as_slice(), &output.stderr].concat();
         Trouble::check(&log)?;
         let log = text::last_lines(&text::plain(&log), LOG_LINES_KEPT).to_owned();
         // As when the machine runs out of memory.

@@ -1,6 +1,7 @@
 //! A branch as the service follows it: along first parents.
 
 use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use git2::{DiffFormat, Repository};
@@ -9,6 +10,14 @@ use super::{Id, Origin, Repo};
 use crate::text;
 
 impl Repo {
+    /// A handle of its own on the same mirror, which never waits for the users of this one.
+    pub fn reader(&self) -> Result<Self> {
+        Ok(Self {
+            mirror: Arc::new(Mutex::new(Repository::open(self.path())?)),
+            ..self.clone()
+        })
+    }
+
     /// The branch that the origin's `HEAD` names, or `HEAD` if it names none.
     pub async fn default_branch(&self) -> Result<String> {
         let origin = self.origin.clone();

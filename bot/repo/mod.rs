@@ -116,7 +116,8 @@ impl Repo {
         ))
     }
 
-    async fn look_up(&self, revision: &str) -> Result<Option<Id>> {
+    /// Like [`Self::resolve`], without fetching.
+    pub async fn look_up(&self, revision: &str) -> Result<Option<Id>> {
         let (revision, origin) = (revision.to_owned(), self.origin.clone());
         self.with_git(move |mirror| {
             let find = |git: &Repository, revision: &str| {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::repo::{Commit, FileChange, Id, Relanding};
 use crate::search::Goal;
 use crate::signature::Signature;
+pub use document::Block;
 pub use replay::{Replay, Replayed};
 
 /// One answer, and the failures that share it.
@@ -170,6 +171,11 @@ impl Report {
             .iter()
             .map(|failure| failure.confidence)
             .fold(0.0, f64::max)
+    }
+
+    /// What it says, for a page to lay out.
+    pub fn blocks(&self) -> Vec<Block> {
+        outline::of(self)
     }
 
     /// For a terminal; it has colour codes.

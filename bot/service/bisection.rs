@@ -24,7 +24,7 @@ pub async fn run(
         .db
         .read()
         .await?
-        .job_events(job, 0)
+        .job_events(job, 0, 1)
         .await?
         .is_empty();
     let mut request = Bisection {

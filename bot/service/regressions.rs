@@ -174,13 +174,8 @@ impl Comparison<'_> {
 
     /// For a failure that some regression has, or had.
     async fn recur(&self, tx: &mut Tx, symptom: &Symptom, standing: &Standing) -> Result<()> {
-        let mut regression = tx
-            .regression(symptom.regression)
-            .await?
-            .context("no such regression")?;
-        while let Some(other) = regression.merged_into {
-            regression = tx.regression(other).await?.context("no such regression")?;
-        }
+        let regression = tx.regression_or_heir(symptom.regression).await?;
+        let regression = regression.context("no such regression")?;
         if symptom.is_cured {
             tx.update_symptom(symptom.id, regression.id, false).await?;
         }

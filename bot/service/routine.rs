@@ -108,11 +108,13 @@ async fn record(tx: &mut Tx, commit: &Watched, suite: &str, results: Results) ->
     let is_repeat = earlier.as_ref().filter(|earlier| {
         earlier.position == position && earlier.fingerprint == results.fingerprint
     });
+    let failing = (results.observed.iter()).filter(|one| one.mark.state == State::Fails);
     tx.add_replay(&Replayed {
         suite: suite.to_owned(),
         position,
         was_spared: results.was_spared && is_repeat.is_none_or(|earlier| earlier.was_spared),
         fingerprint: results.fingerprint,
+        failing: failing.count() as u32,
     })
     .await?;
     if tx.replay_after(suite, position).await?.is_none() {

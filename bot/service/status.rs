@@ -32,6 +32,12 @@ pub struct Counts {
     pub untestable: u32,
 }
 
+impl Counts {
+    pub fn total(self) -> u32 {
+        self.passes + self.fails + self.flaky + self.untestable
+    }
+}
+
 impl Status {
     /// `None` if no service has ever run on this state.
     pub async fn read(tx: &mut Tx, is_running: bool) -> Result<Option<Self>> {
@@ -101,13 +107,7 @@ impl Status {
         if let Some(why) = self.tip.as_ref().and_then(|tip| tip.trouble.as_ref()) {
             alarms.push(format!("The tip could not be tested: {why}"));
         }
-        let Counts {
-            passes,
-            fails,
-            flaky,
-            untestable,
-        } = self.counts;
-        if untestable > 0 && passes + fails + flaky == 0 {
+        if self.counts.untestable == self.counts.total().max(1) {
             alarms.push("None of the reproducers can be tested.".to_owned());
         }
         Ok(alarms)
@@ -159,10 +159,7 @@ impl Status {
 /// What `bisect --json` gives, once there is a report, with the regression's own facts added.
 pub async fn regression_json(tx: &mut Tx, regression: &Regression) -> Result<Value> {
     let symptoms = tx.symptoms_of(regression.id).await?;
-    let stored = match &regression.finding {
-        Some(finding) => tx.report(finding.report).await?,
-        None => None,
-    };
+    let stored = tx.report_on(regression).await?;
     let is_ours = |name: &String| symptoms.iter().any(|symptom| symptom.reproducer == *name);
     let mut result = match stored.as_ref().map(|stored| &stored.report) {
         Some(report) => {

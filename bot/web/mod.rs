@@ -1,27 +1,110 @@
 //! The service over HTTP: the dashboard, its JSON API, health, metrics and webhooks.
+//!
+//! A page is a struct with a template in `templates/`. The same route under `/api` sends that
+//! struct as JSON. Pages work without their script, which only keeps them fresh.
 
+mod access;
+mod actions;
+mod assets;
+mod commits;
 mod hooks;
+mod jobs;
+mod monitoring;
+mod overview;
+mod problem;
+mod reports;
+mod reproducers;
+mod visit;
+mod words;
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::{Router, routing::get};
+use anyhow::Result;
+use axum::Router;
+use axum::http::HeaderValue;
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::{get, post};
 
+use crate::db::Db;
 use crate::service::Service;
-use crate::service::status::Status;
+use access::Access;
+use problem::Problem;
 
 /// What every handler is given.
 #[derive(Clone)]
 pub struct App {
     service: Arc<Service>,
+    access: Arc<Access>,
+    /// Connections of the pages' own, so that no crowd of readers can hold up the worker.
+    db: Db,
 }
 
-pub fn router(service: Arc<Service>) -> Router {
+impl App {
+    pub async fn open(service: Arc<Service>) -> Result<Self> {
+        Ok(Self {
+            access: Arc::new(Access::open(&service)?),
+            db: Db::open(&service.config.state).await?,
+            service,
+        })
+    }
+
+    /// It holds the token, and so is for a terminal and never for a log.
+    pub fn sign_in_link(&self) -> String {
+        format!("{}{}", self.service.url, self.access.sign_in_path())
+    }
+
+    pub fn router(self) -> Router {
+        let guarded = pages()
+            .route("/", get(overview::show))
+            .route("/logout", post(access::sign_out))
+            .route("/metrics", get(monitoring::metrics))
+            .nest("/api", pages().route("/status", get(monitoring::status)))
+            .route_layer(from_fn_with_state(self.clone(), access::guard));
+        guarded
+            .route("/login", get(access::sign_in).post(access::sign_in))
+            .route("/assets/{name}", get(assets::serve))
+            .route("/healthz", get(monitoring::health))
+            .merge(hooks::routes())
+            .fallback(async || Problem::not_found("page"))
+            .layer(from_fn(problem::as_page))
+            .layer(map_response(harden))
+            .with_state(self)
+    }
+}
+
+fn pages() -> Router<App> {
     Router::new()
-        .route("/healthz", get(health))
-        .merge(hooks::routes())
-        .with_state(App { service })
+        .route("/regressions", get(overview::show))
+        .route("/regressions/{id}", get(reports::regression))
+        .route("/regressions/{id}/{action}", post(actions::on_regression))
+        .route("/reports/{id}", get(reports::report))
+        .route("/reports/{id}/{file}", get(reports::file))
+        .route("/reproducers", get(reproducers::grid))
+        .route("/reproducers/{*name}", get(reproducers::reproducer))
+        .route("/commits", get(commits::list))
+        .route("/commits/{id}", get(commits::commit))
+        .route("/commits/{id}/builds/{build}", get(commits::build))
+        .route("/jobs", get(jobs::list).post(actions::start))
+        .route("/jobs/{id}", get(jobs::job))
+        .route("/jobs/{id}/{action}", post(actions::on_job))
+}
+
+/// Should markup ever slip into a page, it can run nothing and load nothing.
+async fn harden(mut response: Response) -> Response {
+    let policy = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+    for (name, value) in [
+        ("content-security-policy", policy),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cache-control", "no-store"),
+    ] {
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
+    }
+    response
 }
 
 /// A secret from the environment. An empty one is none.
@@ -29,13 +112,4 @@ fn secret(variable: &str) -> Option<String> {
     std::env::var(variable)
         .ok()
         .filter(|value| !value.is_empty())
-}
-
-/// Open to all, so it gives no reason.
-async fn health(State(app): State<App>) -> (StatusCode, &'static str) {
-    let status = async { Status::read(&mut app.service.db.read().await?, true).await };
-    match status.await {
-        Ok(Some(status)) if status.alarms.is_empty() => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "stalled\n"),
-    }
 }

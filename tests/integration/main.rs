@@ -1,8 +1,11 @@
 //! Tests of the `firstbad` program, on real git repositories with a toy compiler.
 
+mod browser;
 mod caching;
 mod clones;
+mod dashboard;
 mod demo;
+mod endurance;
 mod errors;
 mod flakiness;
 mod histories;
@@ -14,6 +17,7 @@ mod reproducers;
 mod reverts;
 mod served;
 mod service;
+mod setting_up;
 mod submodules;
 mod toy;
 

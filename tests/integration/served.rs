@@ -31,6 +31,7 @@ pub struct Served {
 pub struct Reply {
     pub status: u16,
     pub body: String,
+    pub headers: ureq::http::HeaderMap,
 }
 
 /// A toy with one commit, a corpus of `good.c` and `crash.c`, and a settings file.
@@ -79,8 +80,7 @@ impl Served {
         let url = || {
             let log = fs::read_to_string(toy.path("serve.log")).unwrap();
             assert!(!log.contains("error:"), "{log}");
-            let mut lines = log.lines().flat_map(serde_json::from_str::<Value>);
-            lines.find_map(|line| Some(line["url"].as_str()?.to_owned()))
+            url_in(&log)
         };
         eventually(|| url().is_some());
         served.url = url().unwrap();
@@ -99,13 +99,10 @@ impl Served {
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let config = ureq::Agent::config_builder()
-            .proxy(None)
-            .http_status_as_error(false);
-        let agent = config.max_redirects(0).build().new_agent();
-        let mut response = agent.run(request.body(body).unwrap()).unwrap();
+        let mut response = agent().run(request.body(body).unwrap()).unwrap();
         Reply {
             status: response.status().as_u16(),
+            headers: response.headers().clone(),
             body: response.body_mut().read_to_string().unwrap(),
         }
     }
@@ -113,6 +110,49 @@ impl Served {
     pub fn get(&self, path: &str) -> Reply {
         self.send("GET", path, &[], "")
     }
+
+    pub fn api(&self, path: &str) -> Value {
+        self.get(&format!("/api{path}")).json()
+    }
+
+    /// Posts a form to the API, with the token.
+    pub fn act(&self, path: &str, form: &str) -> Reply {
+        let bearer = format!("Bearer {TOKEN}");
+        let headers = [
+            ("authorization", bearer.as_str()),
+            ("content-type", "application/x-www-form-urlencoded"),
+        ];
+        self.send("POST", &format!("/api{path}"), &headers, form)
+    }
+
+    /// Its resident memory, now and at its peak, where the system tells.
+    pub fn memory(&self) -> String {
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+        let lines = status.split_inclusive('\n');
+        lines
+            .filter(|line| line.starts_with("VmRSS") || line.starts_with("VmHWM"))
+            .collect()
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).expect(&self.body)
+    }
+}
+
+pub fn agent() -> ureq::Agent {
+    let config = ureq::Agent::config_builder()
+        .proxy(None)
+        .http_status_as_error(false);
+    config.max_redirects(0).build().new_agent()
+}
+
+pub fn url_in(log: &str) -> Option<String> {
+    let mut lines = log.lines().flat_map(serde_json::from_str::<Value>);
+    lines.find_map(|line| Some(line["url"].as_str()?.to_owned()))
 }
 
 /// `kill -9`.
@@ -140,15 +180,26 @@ pub fn settled(toy: &Toy) -> Value {
 
 #[track_caller]
 pub fn until(toy: &Toy, holds: impl Fn(&Value) -> bool) -> Value {
-    for _ in 0..1200 {
+    // It gives up only when the service has been silent for long, so that size does not matter.
+    let log = toy.path("serve.log");
+    while log
+        .metadata()
+        .unwrap()
+        .modified()
+        .unwrap()
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs()
+        < 600
+    {
         let output = toy.firstbad(&["status", "--json"]).output().unwrap();
         let status: Value = serde_json::from_slice(&output.stdout).unwrap();
         if output.status.success() && holds(&status) {
             return status;
         }
-        std::thread::sleep(std::time::Duration::from_millis(150));
+        std::thread::sleep(std::time::Duration::from_millis(300));
     }
-    let log = fs::read_to_string(toy.path("serve.log")).unwrap();
+    let log = fs::read_to_string(log).unwrap();
     panic!("it never happened: {:#}\n{log}", status(toy));
 }
 

@@ -1,0 +1,230 @@
+//! Who may read the pages, and who may act.
+//!
+//! - An action needs the token: as a bearer, or as a cookie in a request from one of our own pages.
+//! - Reading needs it too, unless the operator has published the pages, or nothing suggests that
+//!   the service can be reached from elsewhere and the request names a loopback host. That last
+//!   check is what stops a page whose own name has been made to resolve to this machine.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::net::IpAddr;
+use std::os::unix::fs::OpenOptionsExt;
+
+use anyhow::{Context, Result};
+use askama::Template;
+use axum::Form;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use constant_time_eq::constant_time_eq;
+use serde::Deserialize;
+
+use super::App;
+use super::problem::Problem;
+use crate::error::advise;
+use crate::service::Service;
+use crate::{files, text};
+
+const TOKEN_VARIABLE: &str = "FIRSTBAD_DASHBOARD_TOKEN";
+const SHORTEST_TOKEN: usize = 16;
+
+/// A service with one of these is there to be reached from outside, perhaps through a tunnel that
+/// makes every request look local.
+const WEBHOOK_SECRETS: [&str; 3] = [
+    super::hooks::GITHUB_SECRET,
+    "FIRSTBAD_SLACK_SIGNING_SECRET",
+    "FIRSTBAD_DISCORD_PUBLIC_KEY",
+];
+
+const PROXY_HEADERS: [&str; 4] = [
+    "forwarded",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-real-ip",
+];
+
+pub struct Access {
+    token: String,
+    /// `name=value`. Cookies ignore ports, so each token has a name of its own.
+    cookie: String,
+    is_public: bool,
+    is_exposed: bool,
+}
+
+impl Access {
+    /// The token comes from the environment, or else from the state folder, where it is made once.
+    pub fn open(service: &Service) -> Result<Self> {
+        let path = service.config.state.join("token");
+        let stored = || {
+            text::read(&path)
+                .ok()
+                .filter(|token| !token.trim().is_empty())
+        };
+        let token = match super::secret(TOKEN_VARIABLE).or_else(stored) {
+            Some(token) => token.trim().to_owned(),
+            None => {
+                let mut random = [0; 24];
+                getrandom::fill(&mut random)
+                    .map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+                let token = hex::encode(random);
+                let _ = fs::remove_file(&path);
+                (OpenOptions::new()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(&path))
+                .and_then(|mut file| file.write_all(token.as_bytes()))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+                token
+            }
+        };
+        if token.len() < SHORTEST_TOKEN {
+            return Err(advise(
+                format!("the dashboard's token has fewer than {SHORTEST_TOKEN} characters"),
+                format!("give {TOKEN_VARIABLE} a long random one, or unset it to have one made"),
+            ));
+        }
+        let (name, value) = (
+            files::key_of(&("name", &token)),
+            files::key_of(&("session", &token)),
+        );
+        Ok(Self {
+            cookie: format!("firstbad-{}={value}", &name[..8]),
+            token,
+            is_public: service.settings.is_public,
+            is_exposed: !service.settings.listen.ip().is_loopback()
+                || WEBHOOK_SECRETS
+                    .into_iter()
+                    .any(|name| super::secret(name).is_some()),
+        })
+    }
+
+    /// A path that signs in whoever opens it.
+    pub fn sign_in_path(&self) -> String {
+        let token: String = form_urlencoded::byte_serialize(self.token.as_bytes()).collect();
+        format!("/login?token={token}")
+    }
+
+    fn is_token(&self, given: &str) -> bool {
+        constant_time_eq(given.trim().as_bytes(), self.token.as_bytes())
+    }
+
+    fn has_bearer(&self, headers: &HeaderMap) -> bool {
+        let given =
+            header(headers, AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
+        given.is_some_and(|given| self.is_token(given))
+    }
+
+    pub fn has_cookie(&self, headers: &HeaderMap) -> bool {
+        let lines = headers.get_all(COOKIE).iter();
+        let mut cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        cookies.any(|cookie| constant_time_eq(cookie.trim_ascii(), self.cookie.as_bytes()))
+    }
+
+    fn is_local(&self, headers: &HeaderMap) -> bool {
+        let host = header(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
+        let names_loopback = host.is_some_and(|host| {
+            let address = host.host().trim_matches(['[', ']']).parse::<IpAddr>();
+            host.host() == "localhost" || address.is_ok_and(|address| address.is_loopback())
+        });
+        let is_relayed = PROXY_HEADERS.iter().any(|name| headers.contains_key(*name));
+        names_loopback && !is_relayed && !self.is_exposed
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// Browsers say where a request comes from, and pages cannot make them lie.
+fn is_from_our_page(headers: &HeaderMap) -> bool {
+    if let Some(site) = header(headers, "sec-fetch-site") {
+        return site == "same-origin";
+    }
+    let origin = header(headers, ORIGIN.as_str()).and_then(|origin| origin.split_once("://"));
+    origin.is_some_and(|(_, host)| Some(host) == header(headers, HOST.as_str()))
+}
+
+pub async fn guard(
+    State(app): State<App>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (access, headers) = (&app.access, request.headers());
+    let is_reading = request.method().is_safe();
+    let has_cookie = access.has_cookie(headers);
+    if access.has_bearer(headers)
+        || has_cookie && (is_reading || is_from_our_page(headers))
+        || is_reading && (access.is_public || access.is_local(headers))
+    {
+        return Ok(next.run(request).await);
+    }
+    if has_cookie {
+        let cause = "that request did not come from one of the dashboard's own pages";
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            cause,
+            "use the dashboard's buttons",
+        ));
+    }
+    let path = request.uri().path();
+    if path.starts_with("/api/") || path == "/metrics" {
+        let hint = "send it as `Authorization: Bearer TOKEN`";
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "this needs the token",
+            hint,
+        ));
+    }
+    let next = if is_reading {
+        request.uri().to_string()
+    } else {
+        "/".to_owned()
+    };
+    Ok((
+        StatusCode::UNAUTHORIZED,
+        Html(SignIn { next, token: None }.render()?),
+    )
+        .into_response())
+}
+
+#[derive(Default, Deserialize, Template)]
+#[serde(default)]
+#[template(path = "login.html")]
+pub struct SignIn {
+    token: Option<String>,
+    /// Where to go afterwards.
+    next: String,
+}
+
+pub async fn sign_in(
+    State(app): State<App>,
+    Form(form): Form<SignIn>,
+) -> Result<Response, Problem> {
+    match &form.token {
+        None => Ok(Html(form.render()?).into_response()),
+        Some(token) if app.access.is_token(token) => {
+            let stays_here = form.next.starts_with('/')
+                && !form.next.starts_with("//")
+                && form.next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
+            let next = if stays_here { &form.next } else { "/" };
+            let cookie = format!(
+                "{}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Lax",
+                app.access.cookie
+            );
+            Ok(([(SET_COOKIE, cookie)], Redirect::to(next)).into_response())
+        }
+        Some(_) => Ok((StatusCode::UNAUTHORIZED, Html(form.render()?)).into_response()),
+    }
+}
+
+pub async fn sign_out(State(app): State<App>) -> impl IntoResponse {
+    let name = app.access.cookie.split('=').next().unwrap_or_default();
+    (
+        [(SET_COOKIE, format!("{name}=; Path=/; Max-Age=0"))],
+        Redirect::to("/"),
+    )
+}
