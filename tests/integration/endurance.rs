@@ -179,7 +179,7 @@ fn the_database_grows_with_changes_of_verdict() {
 fn bytes_in_use(toy: &Toy) -> String {
     query(
         toy,
-        "SELECT '' || page_count * page_size FROM pragma_page_count, pragma_page_size",
+        "SELECT '' || (page_count * page_size) FROM pragma_page_count, pragma_page_size",
     )
     .remove(0)
 }
