@@ -121,7 +121,8 @@ impl Tx {
     /// Returns the id of the new job, or of an unfinished one with the same work, which then has
     /// the higher of the two priorities.
     pub async fn enqueue(&mut self, work: &Work, priority: Priority) -> Result<i64> {
-        let key = files::key_of(work);
+        let json = serde_json::to_string(work)?;
+        let key = files::key_of(&json);
         // What "the newest commit" means was settled when a running job started.
         let joins_running = !matches!(work, Work::Tip | Work::Suite(_));
         let joined = sqlx::query_scalar(
@@ -138,7 +139,7 @@ impl Tx {
         );
         let (kind, title) = work.describe();
         let added = added.bind(key).bind(kind).bind(title).bind(priority);
-        let added = added.bind(now()).bind(Json(work));
+        let added = added.bind(now()).bind(json);
         Ok(added.execute(&mut *self.0).await?.last_insert_rowid())
     }
 
@@ -167,6 +168,13 @@ impl Tx {
             "WHERE state IN ('running', 'queued') ORDER BY state DESC, priority DESC, id"
         );
         Ok(query.fetch_all(&mut *self.0).await?)
+    }
+
+    /// The suites whose latest run, within the last week, ended in an error.
+    pub async fn failed_suites(&mut self) -> Result<Vec<Job>> {
+        let query =
+            select_jobs!("WHERE state = 'failed' AND kind = 'suite' AND ended > ? - 7 * 86400");
+        Ok(query.bind(now()).fetch_all(&mut *self.0).await?)
     }
 
     /// Newest first.
@@ -228,8 +236,9 @@ impl Tx {
     pub async fn forget_routine_jobs(&mut self) -> Result<()> {
         let query = sqlx::query(
             "DELETE FROM jobs WHERE state IN ('done', 'failed', 'cancelled')
-             AND (kind IN ('tip', 'fill') OR kind = 'suite' AND state = 'done'
-                  OR kind != 'bisect' AND ended < ? - 7 * 86400)",
+             AND (kind IN ('tip', 'fill') OR kind = 'replay' AND ended < ? - 7 * 86400
+                  OR kind = 'suite' AND EXISTS (SELECT 1 FROM jobs later
+                      WHERE later.key = jobs.key AND later.id > jobs.id AND later.ended))",
         );
         query.bind(now()).execute(&mut *self.0).await?;
         Ok(())

@@ -26,8 +26,9 @@ const PAUSES: [Duration; 3] = [
 ];
 
 impl Repo {
-    /// Opens or creates the mirror in `folder`, and brings it up to date.
+    /// Opens or creates the mirror in `folder`, and brings it up to date. Nobody else may be using it.
     pub async fn open(origin: Origin, folder: &Path) -> Result<Self> {
+        remove_stale_locks(&mirror_in(folder))?;
         let repo = Self::attach(origin, folder).await?;
         if matches!(repo.origin, Origin::Url(_)) {
             repo.refresh().await?;
@@ -201,6 +202,23 @@ fn branches_of(git: &Repository) -> Result<BTreeMap<String, Id>> {
 
 fn mirror_in(folder: &Path) -> PathBuf {
     folder.join("mirror.git")
+}
+
+/// A process that is killed while it writes a ref or the config leaves a lock that fails every
+/// later fetch.
+fn remove_stale_locks(mirror: &Path) -> Result<()> {
+    let walk = walkdir::WalkDir::new(mirror).into_iter();
+    let is_own = |entry: &walkdir::DirEntry| {
+        entry.depth() != 1 || entry.file_type().is_file() || entry.file_name() == "refs"
+    };
+    let mut paths = walk
+        .filter_entry(is_own)
+        .flatten()
+        .map(|entry| entry.into_path());
+    paths.try_for_each(|path| match path.extension() {
+        Some(extension) if extension == "lock" => crate::files::remove(&path),
+        _ => Ok(()),
+    })
 }
 
 async fn clone_once(url: &str, path: &Path) -> Result<Repository> {

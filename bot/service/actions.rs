@@ -87,6 +87,10 @@ impl Service {
     pub async fn decide(&self, id: i64, decision: Decision, reason: &str) -> Result<()> {
         let mut tx = self.db.write().await?;
         let mut regression = live(&mut tx, id).await?;
+        let finding = regression.finding.as_ref();
+        let is_flaky = regression.state == Stage::Flaky
+            || finding.is_some_and(|found| found.answer == "flaky");
+        let usual = if is_flaky { Stage::Flaky } else { Stage::Open };
         let (state, until, happened, text) = match decision {
             Decision::Accept => (
                 Stage::Accepted,
@@ -97,14 +101,14 @@ impl Service {
             Decision::Snooze(until) => {
                 let day = jiff::Timestamp::from_second(until)?.strftime("%Y-%m-%d");
                 (
-                    Stage::Open,
+                    usual,
                     Some(until),
                     Happened::Snoozed,
                     format!("Snoozed until {day}."),
                 )
             }
             Decision::Restore => (
-                Stage::Open,
+                usual,
                 None,
                 Happened::Restored,
                 "It alarms again.".to_owned(),

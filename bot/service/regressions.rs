@@ -162,7 +162,7 @@ impl Comparison<'_> {
                 ..Regression::new(signature, self.commit.id.clone(), last_good)
             };
             let (count, at) = (counted(members.len(), "reproducer"), self.commit.id.short());
-            let text = format!("{count} began to fail at {at}: {}", signature.title);
+            let text = format!("{} ({count}, first seen at {at})", signature.title);
             tx.log(&mut regression, Happened::Opened, &text).await?;
             for (standing, signature) in members {
                 tx.add_symptom(regression.id, &standing.name, signature)

@@ -107,6 +107,9 @@ impl Status {
         if let Some(why) = self.tip.as_ref().and_then(|tip| tip.trouble.as_ref()) {
             alarms.push(format!("The tip could not be tested: {why}"));
         }
+        for Job { title, error, .. } in tx.failed_suites().await? {
+            alarms.push(format!("{title}: {}", error.unwrap_or_default()));
+        }
         if self.counts.untestable == self.counts.total().max(1) {
             alarms.push("None of the reproducers can be tested.".to_owned());
         }

@@ -205,21 +205,17 @@ impl Search {
 }
 
 impl Probe {
-    fn left(&self) -> String {
-        match self.between {
-            (Some(older), newer) => format!("{} left", older - newer),
-            (None, _) => "widening".to_owned(),
-        }
-    }
-
-    fn why(&self) -> &'static str {
-        match self.purpose {
-            Purpose::End => "end",
-            Purpose::Narrow(_) => "narrow",
-            Purpose::Recheck => "recheck",
-            Purpose::Proof => "proof",
-            Purpose::Lasting => "later",
-        }
+    /// Why it was made, unless to narrow the range, and how many commits it leaves.
+    fn caption(&self) -> String {
+        let why = match self.purpose {
+            Purpose::End => Some("end"),
+            Purpose::Narrow(_) => None,
+            Purpose::Recheck => Some("recheck"),
+            Purpose::Proof => Some("proof"),
+            Purpose::Lasting => Some("later"),
+        };
+        let left = (self.between.0).map(|older| format!("{} left", older - self.between.1));
+        Vec::from_iter(why.into_iter().chain(left.as_deref())).join(", ")
     }
 }
 

@@ -53,6 +53,9 @@ fn killed_at_random_it_loses_nothing_and_reports_nothing_twice() {
         std::thread::sleep(Duration::from_millis(random.u64(0..300)));
     }
 
+    // The moments that chance is least likely to hit.
+    toy.write("state/mirror.git/config.lock", "");
+    toy.write("state/mirror.git/refs/heads/main.lock", "");
     let served = Served::start(&toy, &arguments);
     let status = settled(&toy);
     let mut blamed: Vec<&Value> = status["regressions"]

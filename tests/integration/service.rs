@@ -241,6 +241,23 @@ fn a_suite_whose_time_passed_while_down_runs_once() {
     );
     let log = fs::read_to_string(toy.path("serve.log")).unwrap();
     assert_eq!(log.matches("Run the suite nightly").count(), 1);
+
+    fs::remove_dir_all(toy.path("slow")).unwrap();
+    query(&toy, "UPDATE schedules SET last_due = 0");
+    until(&toy, |status| status["jobs"][0]["failures"] == 2);
+    query(&toy, "UPDATE jobs SET not_before = 0");
+    until(&toy, |status| {
+        status["alarms"]
+            .to_string()
+            .contains("nightly: cannot read the corpus")
+    });
+    assert_eq!(
+        query(
+            &toy,
+            "SELECT state || failures FROM jobs WHERE kind = 'suite'"
+        ),
+        ["failed3"]
+    );
 }
 
 #[test]
