@@ -152,8 +152,10 @@ impl ReportView {
         let culprit = report.culprit();
         let is_verified = culprit.is_some_and(|c| c.revert.status == RevertStatus::Verified);
         let shown = |patch: &Patch| {
-            let lines = patch.text.split_inclusive('\n').take(MOST_PATCH_LINES);
-            (is_verified, lines.collect())
+            let lines = patch.text.split_inclusive('\n');
+            // The report has its message already.
+            let diff = lines.skip_while(|line| !line.starts_with("diff --git "));
+            (is_verified, diff.take(MOST_PATCH_LINES).collect())
         };
         Ok(Self {
             id: stored.id,

@@ -168,10 +168,12 @@ fn the_database_grows_with_changes_of_verdict() {
             assert_eq!(served.get(path).status, 200, "{path}");
             started.elapsed()
         };
+        let cpu = served.cpu_time();
         let mut times: Vec<Duration> = (0..1 + size / 500).map(time).collect();
         times.sort();
         println!(
-            "median {:6.1?}, slowest {:6.1?}: {path}",
+            "CPU {:6.1?}, median {:6.1?}, slowest {:6.1?}: {path}",
+            (served.cpu_time() - cpu) / times.len() as u32,
             times[times.len() / 2],
             times[times.len() - 1]
         );

@@ -125,6 +125,19 @@ impl Served {
         self.send("POST", &format!("/api{path}"), &headers, form)
     }
 
+    /// User and system time so far, where the system tells.
+    pub fn cpu_time(&self) -> std::time::Duration {
+        let stat =
+            fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap_or_default();
+        let ticks: u64 = stat
+            .split(' ')
+            .skip(13)
+            .take(2)
+            .flat_map(str::parse::<u64>)
+            .sum();
+        std::time::Duration::from_millis(ticks * 10)
+    }
+
     /// Its resident memory, now and at its peak, where the system tells.
     pub fn memory(&self) -> String {
         let status =
