@@ -4,6 +4,10 @@ use super::finding::Finding;
 use super::log::Line;
 use super::{Kind, complaint, frames, normalize, signal, stack, wording};
 
+/// How much of the verifier's complaints an excerpt shows, after their first line. That leaves room
+/// for its verdict and the pass.
+const MAX_COMPLAINT_LINES: usize = 9;
+
 /// How far above its verdict the verifier's first complaint is sought.
 const MAX_VERIFIER_LINES: usize = 10_000;
 
@@ -50,10 +54,13 @@ pub fn verifier(finding: &mut Finding, line: Line) {
     }
     if let Some(complaint) = first_complaint {
         finding.say_above(complaint);
-        let subject = complaint.next().filter(|&next| is_printed_ir(next));
-        finding
-            .excerpt
-            .splice(1..1, subject.map(|line| line.text.to_owned()));
+        let rest = complaint
+            .below()
+            .take_while(|next| next.offset < line.offset);
+        let shown = rest
+            .take(MAX_COMPLAINT_LINES)
+            .map(|next| next.text.to_owned());
+        finding.excerpt.splice(1..1, shown);
     }
 }
 
