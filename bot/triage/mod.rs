@@ -8,6 +8,7 @@ mod drive;
 mod explain;
 mod lane;
 mod ledger;
+mod notes;
 mod range;
 mod replay;
 mod revert;
