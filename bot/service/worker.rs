@@ -37,6 +37,16 @@ pub async fn run(service: &Arc<Service>, mut triage: Triage) -> Result<Infallibl
         let work = service.db.read().await?.work(job.id).await?;
         let ending = attend(service, &mut triage, &job, &work).await?;
         settle(service, &job, &work, ending).await?;
+        release_memory();
+    }
+}
+
+/// glibc would hold on to what a large corpus needed, for as long as the service idles.
+fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and touches only memory that has been freed.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 
