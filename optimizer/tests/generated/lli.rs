@@ -113,6 +113,8 @@ fn compare_with_folded(seed: u64) {
     let text = Function::generate(seed, Target::HOST).text;
     // Volatile loads would stop the folding, and mean nothing on a stack slot.
     let module = batch.module("alwaysinline").replace(" volatile ", " ");
+    // Once inlined, an internal function never reaches the back end.
+    let module = module.replace("define {", "define internal {");
     let printed =
         pipe(OPT, &["-O2"], module.as_bytes()).and_then(|folded| pipe(LLI, &["-O0"], &folded));
     let printed = printed.unwrap_or_else(|| panic!("LLVM cannot run\n{text}"));
