@@ -9,6 +9,7 @@ mod db;
 mod demo;
 pub mod error;
 mod files;
+mod intake;
 pub mod probe;
 mod process;
 pub mod reduce;

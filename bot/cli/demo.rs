@@ -214,7 +214,10 @@ fn printing_reports(progress: Observer, json: bool) -> Observer {
     Arc::new(move |event| {
         let text = match &event {
             Event::Report(report) if !json && !matches!(report.outcome, Outcome::Passes) => {
-                report.text()
+                match report.reductions.is_empty() {
+                    true => report.text(),
+                    false => report.reductions_text(),
+                }
             }
             _ => return progress(event),
         };

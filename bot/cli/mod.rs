@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand.
 
+mod add;
 mod bisect;
 mod check_ir;
 mod demo;
@@ -45,6 +46,7 @@ enum Command {
     Status(status::Args),
     Report(report::Args),
     Init(init::Args),
+    Add(add::Args),
     Reduce(reduce::Args),
     #[command(hide = true)]
     Interesting(reduce::InterestingArgs),
@@ -87,6 +89,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Report(args) => until_interrupted(report::run(args)),
         Command::Init(args) => init::run(&args),
         Command::Status(args) => until_interrupted(status::run(args)),
+        Command::Add(args) => until_interrupted(add::run(args)),
         Command::Reduce(args) => reduce::run(&args),
         Command::Interesting(args) => until_interrupted(reduce::interesting(args)),
         Command::Signature(args) => signature::run(&args),

@@ -11,10 +11,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{INTERRUPTED, Interrupted, Printout, until_interrupted};
-use crate::config::USUAL_TIMEOUT;
+use crate::config::{FILE_NAME, Options, USUAL_TIMEOUT};
 use crate::corpus::{self, Dialect, is_executable};
 use crate::error::advise;
-use crate::files;
 use crate::reduce::{self, Case, Here, Lab, Progress, Reduction, Size, Sought, escaped};
 use crate::text::counted;
 
@@ -32,7 +31,7 @@ pub struct Args {
     input: PathBuf,
 
     /// Where to write the result
-    #[arg(long, short, value_name = "FILE", default_value = "reduced.ll")]
+    #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
 
     /// A script as for llvm-reduce: the file is its last argument, and 0 means still interesting
@@ -122,7 +121,7 @@ async fn reduce_and_tell(args: &Args, case: Case, display: &Display) -> Result<P
         return Err(obstacle);
     }
     let reduced = &reduction.reduced;
-    files::replace(&args.output, &reduced.file())?;
+    reduced.save(&args.output)?;
     let output = args.output.display();
     Ok(Printout {
         text: format!("{}Wrote {output}\n", summary(&reduction, lab.runs)),
@@ -173,7 +172,7 @@ fn case_of(args: &Args) -> Result<Case> {
         return Ok(case);
     }
     if args.command.is_empty() {
-        return lit_case(&args.input, &Dialect::default(), bins);
+        return lit_case(&args.input, &settings()?.0, bins);
     }
     let mark_input = |word: &String| match Path::new(word) == args.input {
         true => "%s".to_owned(),
@@ -189,7 +188,7 @@ fn case_of(args: &Args) -> Result<Case> {
     Case::of_command(&args.input, &words, bins)
 }
 
-pub fn bins_of(bin: Option<&Path>) -> Result<Vec<String>> {
+fn bins_of(bin: Option<&Path>) -> Result<Vec<String>> {
     let Some(bin) = bin else {
         return Ok(Vec::new());
     };
@@ -199,6 +198,18 @@ pub fn bins_of(bin: Option<&Path>) -> Result<Vec<String>> {
         advise(cause, "give as --bin the folder that holds the compiler")
     })?;
     Ok(vec![found.display().to_string()])
+}
+
+/// What `firstbad.toml` says about reproducers, and where they are. No repository is needed.
+pub fn settings() -> Result<(Dialect, Vec<PathBuf>)> {
+    let path = Some(Path::new(FILE_NAME)).filter(|path| path.exists());
+    let file = path.map(Options::read).transpose()?.unwrap_or_default();
+    let dialect = Dialect {
+        features: file.features,
+        substitutions: file.substitutions,
+        default_run: file.run,
+    };
+    Ok((dialect, file.corpus))
 }
 
 fn lit_case(input: &Path, dialect: &Dialect, bins: Vec<String>) -> Result<Case> {
@@ -243,8 +254,8 @@ impl Display {
             return;
         }
         // A file that cannot be written is an error at the end, when it is written again.
-        let is_saved = (self.output.as_ref())
-            .is_some_and(|output| files::replace(output, &progress.best.file()).is_ok());
+        let is_saved =
+            (self.output.as_ref()).is_some_and(|output| progress.best.save(output).is_ok());
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((finished, size, _)) = last.replace((stage.to_owned(), size, is_saved))
             && finished != stage

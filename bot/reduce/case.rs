@@ -5,13 +5,12 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use firstbad_optimizer::ir::{Constant, GlobalKind, Module, Op};
-use firstbad_optimizer::parse::parse_bytes;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Compiler, Family, external};
 use crate::corpus::shell::Line;
 use crate::corpus::{Form, Mentions, Reproducer};
+use crate::files;
 use crate::probe::Test;
 use crate::text::counted;
 
@@ -94,7 +93,7 @@ impl Case {
 
     fn read(test: Test, path: &Path) -> Result<Self> {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?m-u)^[ \t]*(?:;|//).*\bRUN:.*\n?").expect("it is valid")
+            Regex::new(r"(?m-u)^[ \t]*(?:[;/#].*\b)?RUN:.*\n?").expect("it is valid")
         });
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -114,11 +113,24 @@ impl Case {
 
     /// What to save: a lit test that stands alone.
     pub fn file(&self) -> Vec<u8> {
-        let comment = if self.is_c() { "//" } else { ";" };
+        let comment = match self.name.rsplit('.').next() {
+            Some("mir" | "s" | "test") => "#",
+            Some("mlir") => "//",
+            _ if self.is_c() => "//",
+            _ => ";",
+        };
         let stated = self.has_run_lines && !self.is_bitcode();
         let commands = self.commands().into_iter().filter(|_| stated);
         let header: String = commands.map(|c| format!("{comment} RUN: {c}\n")).collect();
         [header.as_bytes(), &self.text].concat()
+    }
+
+    /// Writes [`Self::file`], and beside it the output that it must print, if there is any.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        if let Some(expected) = &self.test.reproducer.expected_output {
+            files::replace(&path.with_added_extension("expect"), expected.as_bytes())?;
+        }
+        files::replace(path, &self.file())
     }
 
     pub fn commands(&self) -> Vec<String> {
@@ -180,17 +192,6 @@ impl Case {
 
     pub fn is_bitcode(&self) -> bool {
         is_bitcode(&self.text)
-    }
-
-    /// Whether it is sure enough that this can be reduced to spend builds on it.
-    pub fn is_worth_a_build(&self) -> bool {
-        match self.is_c() {
-            true => {
-                Compiler::of(self).is_some_and(|compiler| compiler.family == Family::Clang)
-                    && which::which(external::C_REDUCER).is_ok()
-            }
-            false => parse_bytes(&self.text).is_ok_and(|ir| ir.definitions().next().is_some()),
-        }
     }
 }
 
@@ -266,7 +267,7 @@ pub fn escaped(word: &str) -> String {
     word.replace('%', "%%")
 }
 
-fn is_input_name(name: &str) -> bool {
+pub fn is_input_name(name: &str) -> bool {
     has_extension(name, &["ll", "bc"]) || has_extension(name, &C_EXTENSIONS)
 }
 

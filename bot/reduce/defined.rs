@@ -17,11 +17,18 @@ use crate::verdict::Verdict;
 
 const ENTRY_POINT: &str = "main";
 
-/// How many instructions the program may run in our interpreter.
-const FUEL: u64 = 5_000_000;
+/// How many instructions a program may run in our interpreter: the first of these that is enough
+/// for the original. Many candidates loop for ever, and each of them uses it all.
+const FUEL: [u64; 4] = [20_000, 200_000, 2_000_000, 20_000_000];
 
 /// How `main` must end in our interpreter, if the failure is in what the program does.
-pub struct Guard(Option<End>);
+#[derive(Default)]
+pub struct Guard(Option<Behaviour>);
+
+struct Behaviour {
+    end: End,
+    fuel: u64,
+}
 
 #[derive(PartialEq)]
 enum End {
@@ -40,10 +47,14 @@ impl Guard {
             // A script that we cannot see into may run it all the same.
             let may_run_it = matches!(signature.kind, Kind::WrongOutput | Kind::Other)
                 && signature.function.is_none();
-            return Ok(Self(may_run_it.then(|| end_of(module).ok()).flatten()));
+            return Ok(if may_run_it {
+                Self::if_possible(module)
+            } else {
+                Self(None)
+            });
         }
         let next_step = "compare with `firstbad check-ir`, or give a script with --test";
-        let end = end_of(module).map_err(|why| {
+        let behaviour = behaviour_of(module).map_err(|why| {
             let risk = "so a smaller program could not be kept free of undefined behaviour";
             obstacle(
                 format!("in firstbad's interpreter it {why}, {risk}"),
@@ -59,7 +70,12 @@ impl Guard {
             let cause = format!("it also fails with {NO_PASSES}, so no run shows what is right");
             return Err(obstacle(cause, next_step));
         }
-        Ok(Self(Some(end)))
+        Ok(Self(Some(behaviour)))
+    }
+
+    /// Admits anything, unless the module is a program that our interpreter can run.
+    pub fn if_possible(module: &Module) -> Self {
+        Self(behaviour_of(module).ok())
     }
 
     pub fn entry_point(&self) -> Option<&'static str> {
@@ -67,10 +83,10 @@ impl Guard {
     }
 
     pub fn admits(&self, module: &Module) -> bool {
-        let Some(end) = &self.0 else {
+        let Some(Behaviour { end, fuel }) = &self.0 else {
             return true;
         };
-        end_of(module).is_ok_and(|found| found == *end)
+        end_of(module, *fuel).is_ok_and(|found| found == *end)
     }
 }
 
@@ -82,7 +98,17 @@ pub fn runs_the_program(case: &Case) -> bool {
         || programs.any(|program| unversioned(program) == "lli" || program.starts_with("%t"))
 }
 
-fn end_of(module: &Module) -> Result<End, String> {
+pub fn can_be_run(module: &Module) -> bool {
+    behaviour_of(module).is_ok()
+}
+
+fn behaviour_of(module: &Module) -> Result<Behaviour, String> {
+    let with = |fuel| end_of(module, fuel).map(|end| Behaviour { end, fuel });
+    let [least, more @ ..] = FUEL;
+    (more.into_iter()).fold(with(least), |found, fuel| found.or_else(|_| with(fuel)))
+}
+
+fn end_of(module: &Module, fuel: u64) -> Result<End, String> {
     let main = module.find_global(ENTRY_POINT);
     let (main, body) = (main.and_then(|main| Some((main, module[main].body()?))))
         .ok_or_else(|| format!("has no @{ENTRY_POINT}"))?;
@@ -91,7 +117,7 @@ fn end_of(module: &Module) -> Result<End, String> {
         _ => Val::Poison,
     };
     let arguments: Vec<Val> = body.arguments.iter().map(|a| argument(a.ty)).collect();
-    match interp::call(module, main, &arguments, FUEL) {
+    match interp::call(module, main, &arguments, fuel) {
         Ok(Val::Bits(status)) => Ok(End::Returns(Some(status))),
         Ok(Val::Parts(parts)) if parts.is_empty() => Ok(End::Returns(None)),
         Ok(_) => Err("returns an undefined value".to_owned()),

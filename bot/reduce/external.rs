@@ -87,13 +87,14 @@ pub async fn shrink(search: &mut Search<'_, '_>, why: &str) -> Result<()> {
         ));
     }
     check_holds(search, &case).await?;
+    search.drop_symbolizer().await?;
     command::cut(search).await?;
     let case = search.best().clone();
     let folder = tempfile::tempdir_in(search.lab.folder())?;
     let question = Question {
-        test: case.test.clone(),
+        test: search.hastened(&case).test,
         name: case.name.clone(),
-        sought: search.sought.clone(),
+        sought: search.hastened_sought().clone(),
         root: search.lab.enter(Side::Failing).await?,
         limit: search.limit_for(&case),
         best: folder.path().join("best"),

@@ -25,9 +25,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::advise;
 use crate::signature::{Kind, Signature};
 use crate::verdict::Verdict;
-pub use case::{Case, Size, escaped};
+pub use case::{Case, Size, escaped, is_input_name};
 pub use compiler::{Compiler, Family, flag_groups, flag_name, unversioned};
-pub use external::is_interesting;
+pub use external::{as_text, is_interesting};
 use lab::OutOfTime;
 pub use lab::{Builds, Here, Lab, Parent, Side};
 use search::Search;
@@ -85,7 +85,7 @@ pub async fn reduce(
     let mut original = external::as_text(lab, case).await?;
     lab.allow(budget);
     let mut search = Search::new(lab, original.clone(), sought, watcher);
-    let mut ending = shrink::shrink(&mut search).await;
+    let mut ending = shrink_in_time(&mut search).await?;
     original.shape = search.first().shape;
     let mut guilty = conclude(&mut search, budget).await?;
 
@@ -94,7 +94,7 @@ pub async fn reduce(
         if search.lab.parent() == Parent::Stored {
             search.ask_parent_always().await?;
             search.lab.allow(budget.map(|all| all / 2));
-            ending = shrink::shrink(&mut search).await;
+            ending = shrink_in_time(&mut search).await?;
             guilty = conclude(&mut search, budget).await?;
         }
     }
@@ -103,12 +103,7 @@ pub async fn reduce(
         Some(alone) => search.fails_on(Side::Parent, alone).await?,
         None => false,
     };
-    let (is_finished, obstacle) = match ending {
-        Ok(()) => (true, None),
-        Err(error) if error.is::<OutOfTime>() => (false, None),
-        Err(error) if error.is::<Obstacle>() => (true, Some(error)),
-        Err(error) => return Err(error),
-    };
+    let (is_finished, obstacle) = ending;
     Ok(Reduction {
         original,
         reduced: search.best().clone(),
@@ -117,6 +112,16 @@ pub async fn reduce(
         is_finished,
         obstacle,
     })
+}
+
+/// Says whether it finished, and what kept it from starting.
+async fn shrink_in_time(search: &mut Search<'_, '_>) -> Result<(bool, Option<anyhow::Error>)> {
+    match shrink::shrink(search).await {
+        Ok(()) => Ok((true, None)),
+        Err(error) if error.is::<OutOfTime>() => Ok((false, None)),
+        Err(error) if error.is::<Obstacle>() => Ok((true, Some(error))),
+        Err(error) => Err(error),
+    }
 }
 
 /// Finds the guilty pass, and checks the best case without the search's short cuts.
@@ -174,6 +179,18 @@ impl Sought {
             Self::Success => *verdict == Verdict::Passes,
         }
     }
+}
+
+/// Whether it is sure enough that a case can be reduced to spend builds on it.
+pub fn is_worth_a_build(case: &Case) -> bool {
+    let runs_it = defined::runs_the_program(case);
+    if case.is_c() {
+        let is_clang = Compiler::of(case).is_some_and(|found| found.family == Family::Clang);
+        return is_clang && !runs_it && which::which(external::C_REDUCER).is_ok();
+    }
+    shrink::read(case).is_ok_and(|module| {
+        module.definitions().next().is_some() && (!runs_it || defined::can_be_run(&module))
+    })
 }
 
 /// The other kinds say that something is missing or refused, as it is from most smaller inputs.

@@ -154,15 +154,27 @@ impl<'a, 'b> Search<'a, 'b> {
     /// Whether each case shows what is sought on the failing side, as far as short cuts can tell.
     pub async fn show_the_failure(&mut self, cases: &[Case]) -> Result<Vec<bool>> {
         let limit = cases.iter().map(|case| self.limit_for(case)).max();
-        let (cases, sought) = match self.unsymbolized.as_ref().filter(|_| self.is_hasty) {
-            Some(sought) => (cases.iter().map(without_symbolizer).collect(), sought),
-            None => (cases.to_vec(), &self.sought),
-        };
+        let cases: Vec<Case> = cases.iter().map(|case| self.hastened(case)).collect();
+        let sought = self.hastened_sought().clone();
         let verdicts = (self
             .lab
             .verdicts(Side::Failing, &cases, limit.unwrap_or_default()))
         .await?;
         Ok(verdicts.iter().map(|v| sought.is_shown_by(v)).collect())
+    }
+
+    /// A case as the search runs it.
+    pub fn hastened(&self, case: &Case) -> Case {
+        match self.is_hasty && self.unsymbolized.is_some() {
+            true => without_symbolizer(case),
+            false => case.clone(),
+        }
+    }
+
+    /// What a [hastened](Self::hastened) case must show.
+    pub fn hastened_sought(&self) -> &Sought {
+        let unsymbolized = self.unsymbolized.as_ref().filter(|_| self.is_hasty);
+        unsymbolized.unwrap_or(&self.sought)
     }
 
     async fn passes_where_it_should(&mut self, case: &Case) -> Result<bool> {

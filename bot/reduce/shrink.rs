@@ -31,6 +31,9 @@ pub async fn shrink(search: &mut Search<'_, '_>) -> Result<()> {
     }
     shrinker.search.drop_symbolizer().await?;
     command::cut(shrinker.search).await?;
+    if shrinker.search.sought.signature().is_none() {
+        shrinker.try_sound_programs_first().await?;
+    }
     let commands = shrinker.search.best().commands();
     shrinker.run_passes().await?;
     // A smaller input may need fewer passes, and so on.
@@ -42,7 +45,7 @@ pub async fn shrink(search: &mut Search<'_, '_>) -> Result<()> {
 }
 
 /// The error says why the case is not for our own reducer.
-fn read(case: &Case) -> Result<Module, String> {
+pub fn read(case: &Case) -> Result<Module, String> {
     if case.is_c() {
         return Err("it is C or C++".to_owned());
     }
@@ -93,6 +96,17 @@ impl Shrinker<'_, '_, '_> {
             return Ok(true);
         }
         check_holds(self.search, &given).await.map(|()| false)
+    }
+
+    /// A script has the last word on what is interesting. But one that needs `main` most likely runs
+    /// it, and then the interpreter turns a broken program down much sooner.
+    async fn try_sound_programs_first(&mut self) -> Result<()> {
+        self.guard = Guard::if_possible(&self.module);
+        if self.guard.entry_point().is_some() {
+            self.run_passes().await?;
+        }
+        self.guard = Guard::default();
+        Ok(())
     }
 
     /// Goes round the passes until none has anything left to do.

@@ -42,6 +42,8 @@ impl Report {
             "commands": failure.commands,
             "evidence": evidence.collect::<Vec<_>>(),
             "notes": self.notes,
+            "reduced": self.reductions.iter().find(|each| each.reproducer == failure.reproducer),
+            "reductions": self.reductions,
             "commit": culprit.map(|culprit| &culprit.commit),
             "files": culprit.map(|culprit| &culprit.files),
             "landed_through": culprit.and_then(|c| c.landed_through.as_ref()).map(|merge| &merge.id),

@@ -4,6 +4,7 @@ mod document;
 mod json;
 mod message;
 mod outline;
+mod reduced;
 mod replay;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use crate::repo::{Commit, FileChange, Id, Relanding};
 use crate::search::Goal;
 use crate::signature::Signature;
 pub use document::Block;
+pub use reduced::Reduced;
 pub use replay::{Replay, Replayed};
 
 /// One answer, and the failures that share it.
@@ -31,6 +33,9 @@ pub struct Report {
     pub failures: Vec<Failure>,
     /// Whole sentences: why the outcome is what it is, and what else was seen.
     pub notes: Vec<String>,
+    /// Empty when a report is first sent. If there are any, it is sent again with them.
+    #[serde(default)]
+    pub reductions: Vec<Reduced>,
     /// How many builds the request had made when this was written.
     pub builds: usize,
     pub time: Timestamp,

@@ -48,6 +48,7 @@ pub fn of(report: &Report) -> Vec<Block> {
             (!signature.excerpt.is_empty()).then(|| Block::Code(signature.excerpt.clone())),
         );
     }
+    blocks.extend(super::reduced::outline(report));
     if let Some(commands) = report.commands_to_reproduce() {
         blocks.extend([
             Block::Heading("To reproduce".to_owned()),

@@ -186,6 +186,12 @@ impl Signature {
     }
 }
 
+/// The lines of a log that are not blank, without colours or the prefixes that CI systems add.
+pub fn plain_lines(log: &[u8]) -> Vec<String> {
+    let log = Log::clean(log);
+    log.lines().map(|line| line.text.to_owned()).collect()
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)

@@ -100,6 +100,9 @@ impl Inquiry<'_> {
         }
         self.add_to_reports(passing, &mut causes).await?;
         self.remember(surroundings).await?;
+        for report in causes.iter_mut().filter_map(|cause| cause.report.as_mut()) {
+            self.reduce(report).await?;
+        }
         let builds = self.bench.builds_made;
         let reports = causes.into_iter().filter_map(|cause| cause.report);
         Ok(reports.map(|report| Report { builds, ..report }).collect())

@@ -50,6 +50,7 @@ impl Inquiry<'_> {
                 .collect(),
             outcome,
             notes,
+            reductions: Vec::new(),
             builds: self.bench.builds_made,
             time: jiff::Timestamp::now(),
         };

@@ -10,6 +10,7 @@ mod lane;
 mod ledger;
 mod notes;
 mod range;
+mod reduce;
 mod replay;
 mod revert;
 mod submodule;
