@@ -22,14 +22,18 @@ pub struct Ledger {
     pub visit: Visit,
     /// Oldest first.
     builds: Vec<BuildRecord>,
+    /// Positions in `builds`.
+    by_source: HashMap<String, Vec<usize>>,
     /// By test, oldest first.
     runs: HashMap<String, Vec<RunRecord>>,
 }
 
 impl Ledger {
     pub async fn open(db: Db, recipe: &str, config: &Config) -> Result<Self> {
+        let builds = db.builds(recipe).await?;
         Ok(Self {
-            builds: db.builds(recipe).await?,
+            by_source: index(&builds),
+            builds,
             recipe: recipe.to_owned(),
             visit: fastrand::i64(1..),
             runs: HashMap::new(),
@@ -59,8 +63,8 @@ impl Ledger {
     }
 
     pub fn builds_of<'a>(&'a self, source: &'a str) -> impl DoubleEndedIterator<Item = &'a Build> {
-        let builds = self.builds.iter().map(|record| &record.build);
-        builds.filter(move |build| build.source == source)
+        let positions = self.by_source.get(source).into_iter().flatten();
+        positions.map(|&position| &self.builds[position].build)
     }
 
     /// Whether this visit made `build`.
@@ -124,6 +128,11 @@ impl Ledger {
         {
             self.db.add_build(&self.recipe, &record).await?;
         }
+        let positions = self
+            .by_source
+            .entry(record.build.source.clone())
+            .or_default();
+        positions.push(self.builds.len());
         self.builds.push(record);
         Ok(())
     }
@@ -155,6 +164,7 @@ impl Ledger {
             .builds
             .extract_if(.., |record| is_unwanted(&record.build));
         let ids: Vec<BuildId> = unwanted.map(|record| record.build.id).collect();
+        self.by_source = index(&self.builds);
         let forgotten: HashSet<&BuildId> = ids.iter().collect();
         for runs in self.runs.values_mut() {
             runs.retain(|record| !forgotten.contains(&record.build));
@@ -166,4 +176,15 @@ impl Ledger {
         self.runs.remove(&test.key);
         self.db.remove_runs(&test.key).await
     }
+}
+
+fn index(builds: &[BuildRecord]) -> HashMap<String, Vec<usize>> {
+    let mut by_source: HashMap<String, Vec<usize>> = HashMap::new();
+    for (position, record) in builds.iter().enumerate() {
+        by_source
+            .entry(record.build.source.clone())
+            .or_default()
+            .push(position);
+    }
+    by_source
 }
