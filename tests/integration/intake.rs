@@ -25,8 +25,8 @@ fn add(toy: &Toy, arguments: &[&str]) -> Ran {
     Ran::of(&mut toy.firstbad(&[&usual, arguments].concat()))
 }
 
-const COMMAND: &str = "/ci/tools/gcc -DWIDTH=64 -I/ci/work/include -O2 -Wall -MD -MT fold.o \
-                       -MF fold.o.d -fprofile-use=/ci/profile -o fold.o -c /ci/work/src/fold.c";
+const COMMAND: &str = "/ci/tools/gcc -DWIDTH=64 -I/ci/job/include -O2 -Wall -MD -MT fold.o \
+                       -MF fold.o.d -fprofile-use=/ci/profile -o fold.o -c /ci/job/src/fold.c";
 const ASSERTION: &str = "cc: /b/7/fold.cpp:7: void fold(): Assertion `Width == 32' failed.";
 
 #[track_caller]
@@ -41,10 +41,10 @@ fn assert_added(toy: &Toy, ran: &Ran, path: &str) {
 fn takes_a_log_from_another_machine_and_then_knows_the_failure() {
     let toy = project();
     let lines = [
-        "ninja: Entering directory `/ci/work/build'",
+        "ninja: Entering directory `/ci/job/build'",
         "\x1b[31mFAILED: \x1b[0mtypo.o",
-        "/ci/tools/gcc -c /ci/work/src/typo.c",
-        "/ci/work/src/typo.c:1:1: error: unknown type name 'itn'",
+        "/ci/tools/gcc -c /ci/job/src/typo.c",
+        "/ci/job/src/typo.c:1:1: error: unknown type name 'itn'",
         "FAILED: fold.o",
         &format!("ccache {COMMAND}"),
         ASSERTION,
@@ -52,7 +52,7 @@ fn takes_a_log_from_another_machine_and_then_knows_the_failure() {
     ];
     let stamped = lines.map(|line| format!("2026-03-01T10:00:00.1234567Z {line}\r\n"));
     toy.write("ci.log", stamped.concat());
-    add(&toy, &["ci.log"]).assert_refuses("/ci/work/src/fold.c, which is not here");
+    add(&toy, &["ci.log"]).assert_refuses("/ci/job/src/fold.c, which is not here");
     assert_added(
         &toy,
         &add(&toy, &["ci.log", "-C", "project"]),
@@ -78,7 +78,7 @@ fn takes_a_log_from_another_machine_and_then_knows_the_failure() {
 fn takes_an_entry_of_a_compilation_database() {
     let toy = project();
     let database = serde_json::json!([
-        { "directory": "/ci/work/build", "file": "../src/fold.c", "command": COMMAND },
+        { "directory": "/ci/job/build", "file": "../src/fold.c", "command": COMMAND },
         { "directory": "../src", "file": "sound.c", "arguments": ["gcc", "-c", "sound.c"] },
     ]);
     let path = "project/build/compile_commands.json";
