@@ -59,10 +59,8 @@ impl Lender<'_> {
 
     pub fn loans(self, mentions: &Mentions, survey: &Survey) -> Vec<Loan> {
         let is_wanted = |(path, place): &(&PathBuf, String)| {
-            // The user's own build of the compiler is never a stand-in for ours.
-            let is_compiled = is_executable(path) && files::start_of(path).contains(&0);
             !has(survey, place)
-                && !is_compiled
+                && !is_compiled(path)
                 && (self.top().is_some() || mentions.words.contains(place))
         };
         let lacking = self.places(mentions).filter(is_wanted);
@@ -99,12 +97,7 @@ impl Lender<'_> {
                 format!("./{}", place.display())
             }
             Some(_) => word.to_owned(),
-            None if !leaves_folder
-                && files::start_of(&path).contains(&0)
-                && is_executable(&path) =>
-            {
-                word.to_owned()
-            }
+            None if !leaves_folder && is_compiled(&path) => word.to_owned(),
             None => path.display().to_string(),
         }
     }
@@ -113,6 +106,11 @@ impl Lender<'_> {
     fn top(&self) -> Option<&Path> {
         self.checkout.filter(|top| self.folder.starts_with(top))
     }
+}
+
+/// The user's own build of the compiler is never a stand-in for ours.
+fn is_compiled(path: &Path) -> bool {
+    is_executable(path) && files::start_of(path).contains(&0)
 }
 
 fn has(survey: &Survey, path: &str) -> bool {
