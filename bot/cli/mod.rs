@@ -50,6 +50,9 @@ enum Command {
     Reduce(reduce::Args),
     #[command(hide = true)]
     Interesting(reduce::InterestingArgs),
+    /// Runs an untrusted test, inside the sandbox
+    #[command(hide = true)]
+    Confined,
     Signature(signature::Args),
     CheckIr(check_ir::Args),
 }
@@ -92,9 +95,19 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Add(args) => until_interrupted(add::run(args)),
         Command::Reduce(args) => reduce::run(&args),
         Command::Interesting(args) => until_interrupted(reduce::interesting(args)),
+        Command::Confined => until_interrupted(confined()),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
     }
+}
+
+async fn confined() -> Result<Printout> {
+    crate::probe::run_inside().await?;
+    Ok(Printout {
+        text: String::new(),
+        json: serde_json::Value::Null,
+        status: 0,
+    })
 }
 
 #[derive(Debug, thiserror::Error)]

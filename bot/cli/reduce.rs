@@ -208,6 +208,7 @@ pub fn settings() -> Result<(Dialect, Vec<PathBuf>)> {
         features: file.features,
         substitutions: file.substitutions,
         default_run: file.run,
+        sandbox: file.sandbox,
     };
     Ok((dialect, file.corpus))
 }

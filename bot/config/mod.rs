@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-use crate::corpus::Dialect;
+use crate::corpus::{Dialect, Sandbox};
 use crate::error::advise;
 use crate::repo::Origin;
 use crate::{files, text};
@@ -110,6 +110,10 @@ pub struct Options {
     #[serde(with = "humantime_serde")]
     pub reduce_for: Option<Duration>,
 
+    /// The `[sandbox]` table.
+    #[arg(skip)]
+    pub sandbox: Sandbox,
+
     /// The `[serve]` table.
     #[arg(skip)]
     pub serve: ServeOptions,
@@ -184,6 +188,7 @@ impl Options {
                 features: either(self.features, file.features),
                 substitutions: file.substitutions,
                 default_run: self.run.or(file.run),
+                sandbox: file.sandbox,
             },
             confidence: self.confidence.or(file.confidence).unwrap_or(0.999),
             store_limit: (self.store_limit.or(file.store_limit))
@@ -223,6 +228,9 @@ impl Options {
             .chain(&mut file.corpus)
             .chain(file.serve.suites.values_mut().flat_map(|s| &mut s.corpus));
         paths.for_each(|path| *path = folder.join(&path));
+        for path in &mut file.sandbox.readable {
+            *path = files::tidy(&std::path::absolute(folder.join(&path))?);
+        }
         if let Some(repo) = file.repo.as_mut().filter(|repo| !repo.contains(':')) {
             *repo = folder.join(&repo).display().to_string();
         }
@@ -232,6 +240,12 @@ impl Options {
 
 impl Config {
     fn check(&self) -> Result<()> {
+        if self.dialect.sandbox.shows(&self.state) {
+            return Err(advise(
+                format!("the sandbox would show {}", self.state.display()),
+                "keep the state outside the system's libraries and `readable` under [sandbox]",
+            ));
+        }
         if !(0.9..=0.999_999).contains(&self.confidence) {
             let cause = format!("a confidence of {} is out of range", self.confidence);
             return Err(advise(cause, "give a probability from 0.9 to 0.999999"));

@@ -8,6 +8,7 @@ use regex::{Captures, Regex};
 
 use super::condition;
 use super::shell::{self, Line};
+use crate::process::sandbox::Sandbox;
 
 /// What a project's lit configuration would supply.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +19,8 @@ pub struct Dialect {
     pub substitutions: BTreeMap<String, String>,
     /// The `RUN:` line of files that have none.
     pub default_run: Option<String>,
+    /// What untrusted files are held to.
+    pub sandbox: Sandbox,
 }
 
 #[derive(Debug, Default)]

@@ -67,6 +67,14 @@ impl Mentions {
             }
         }
         let folder = match &reproducer.form {
+            // The sandbox shows it no other file, so nothing that it names is opened here either.
+            form if reproducer.is_untrusted() => {
+                mentions.words.extend(arguments);
+                if let Form::Lit { path } = form {
+                    mentions.files.insert(path.clone());
+                }
+                return mentions;
+            }
             Form::Lit { path } => {
                 mentions.add_file(path.clone());
                 None

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::error::advise;
+pub use crate::process::sandbox::Sandbox;
 use crate::text;
 pub use lit::{Dialect, Places};
 pub use mentions::Mentions;
@@ -31,6 +32,9 @@ pub struct Reproducer {
     pub unsupported: Option<String>,
     /// It was asked for by name, rather than found in a folder.
     pub is_named: bool,
+    /// For one that came from chat or a comment: the only way in which it is ever run.
+    #[serde(default)]
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +47,9 @@ pub enum Form {
 
 /// Beside `NAME.c`, the file `NAME.expect` or `NAME.c.expect` holds the output it must print.
 const EXPECTED_OUTPUT: &str = "expect";
+
+/// A file that has this anywhere is untrusted, so that it stays so when it is copied or reduced.
+pub const UNTRUSTED: &str = "ORIGIN: untrusted";
 
 /// A scratch folder that cannot exist, for reading commands without running them.
 pub const NO_SCRATCH: &str = "/dev/scratch";
@@ -60,7 +67,13 @@ impl Reproducer {
             expects_failure: false,
             unsupported: None,
             is_named: true,
+            sandbox: None,
         }
+    }
+
+    /// Nothing may be run on its behalf but through [`crate::probe::run_with_log`].
+    pub fn is_untrusted(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     /// `None` if the file has no `RUN:` line and is not an executable script.
@@ -78,6 +91,7 @@ impl Reproducer {
                 expects_failure: directives.expects_failure,
                 unsupported: directives.unsupported,
                 is_named: true,
+                sandbox: None,
             }
         } else if source.starts_with("#!") && is_executable(&path) {
             let folder = path.parent().context("a file is in a folder")?;
@@ -86,6 +100,7 @@ impl Reproducer {
             return Ok(None);
         };
         reproducer.name = shown.display().to_string();
+        reproducer.sandbox = source.contains(UNTRUSTED).then(|| dialect.sandbox.clone());
         let beside = [
             shown.with_added_extension(EXPECTED_OUTPUT),
             shown.with_extension(EXPECTED_OUTPUT),
@@ -167,6 +182,15 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(paths)
+}
+
+/// What starts a comment in a file of this name.
+pub fn comment_mark(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("mir" | "s" | "test") => "#",
+        Some("mlir" | "rs" | "c" | "cc" | "cpp" | "cxx" | "C" | "i" | "ii" | "m" | "mm") => "//",
+        _ => ";",
+    }
 }
 
 pub fn is_executable(path: &Path) -> bool {

@@ -182,7 +182,7 @@ async fn preprocess(
     let preprocessing = |output: &str| {
         let ending = ["-E", "-P", "-w", "-o", output].map(str::to_owned);
         case.with_lines(vec![
-            enter,
+            enter.clone(),
             Line::of_arguments(&[&words[..], &ending].concat()),
         ])
     };

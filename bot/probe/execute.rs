@@ -1,4 +1,6 @@
 //! Runs a test's pipelines once, as lit's own shell would, with `pipefail`.
+//!
+//! Every test starts in [`run_with_log`], which is what keeps an untrusted one in the sandbox.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,11 +14,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::loans::Lent;
-use super::{Run, Test};
+use super::{Run, Test, confined};
 use crate::corpus::is_executable;
 use crate::corpus::shell::{Line, Pipeline, Redirect, Stage, Stream, When, Word};
 use crate::files;
-use crate::process::{self, Job, Process};
+use crate::process::{self, Job, Output, Process};
 use crate::signature::Ending;
 use crate::verdict::Verdict;
 
@@ -46,15 +48,22 @@ pub async fn run_with_log(
         run.verdict = Verdict::Untestable(reason);
         return Ok((run, Vec::new()));
     }
-    let scratch = tempfile::tempdir_in(place.scratch)?;
-    let _lent = Lent::copy_in(&test.loans, place.root)?;
-    let mut shell = Shell::new(test, place.root, scratch.path())?;
-    let lines = test.reproducer.commands(scratch.path());
-    let status = tokio::time::timeout(limit, shell.run(&lines)).await;
-    let status = status.unwrap_or(Ok(Status::Ended(Ending::TimedOut)))?;
-    let output = shell.job.finish(status.ending()).await?;
-    let succeeded = matches!(status, Status::UnexpectedSuccess);
-    run.verdict = match Verdict::of(&test.reproducer, &output, succeeded) {
+    let ended = match &test.reproducer.sandbox {
+        Some(sandbox) => match confined::run(test, sandbox, place.root, limit).await? {
+            Ok(ended) => ended,
+            Err(refusal) => {
+                run.verdict = Verdict::CannotRun(refusal);
+                return Ok((run, Vec::new()));
+            }
+        },
+        None => {
+            let scratch = tempfile::tempdir_in(place.scratch)?;
+            let _lent = Lent::copy_in(&test.loans, place.root)?;
+            run_lines(test, place.root, scratch.path(), limit).await?
+        }
+    };
+    let output = ended.output;
+    run.verdict = match Verdict::of(&test.reproducer, &output, ended.is_unexpected_success) {
         // Our disk is not the full one, so making room on it would not help.
         Err(trouble) if has_room(place.scratch) => Verdict::CannotRun(trouble.0),
         verdict => verdict?,
@@ -65,6 +74,28 @@ pub async fn run_with_log(
     }
     run.duration = output.duration;
     Ok((run, output.log()))
+}
+
+pub(super) struct Ended {
+    pub output: Output,
+    /// It failed because a command under `not` succeeded.
+    pub is_unexpected_success: bool,
+}
+
+pub(super) async fn run_lines(
+    test: &Test,
+    root: &Path,
+    scratch: &Path,
+    limit: Duration,
+) -> Result<Ended> {
+    let mut shell = Shell::new(test, root, scratch)?;
+    let lines = test.reproducer.commands(scratch);
+    let status = tokio::time::timeout(limit, shell.run(&lines)).await;
+    let status = status.unwrap_or(Ok(Status::Ended(Ending::TimedOut)))?;
+    Ok(Ended {
+        output: shell.job.finish(status.ending()).await?,
+        is_unexpected_success: matches!(status, Status::UnexpectedSuccess),
+    })
 }
 
 fn has_room(folder: &Path) -> bool {
@@ -88,8 +119,8 @@ fn why_untestable(test: &Test, root: &Path) -> Option<String> {
 /// A stage, read as the program it starts and the words in front that change how.
 pub struct Invocation<'a> {
     negation: Option<Negation>,
-    variables: Vec<(&'a str, &'a str)>,
-    words: &'a [Word],
+    pub(super) variables: Vec<(&'a str, &'a str)>,
+    pub(super) words: &'a [Word],
 }
 
 #[derive(Clone, Copy)]
@@ -175,6 +206,7 @@ struct Shell {
     job: Job,
     folder: PathBuf,
     variables: BTreeMap<String, OsString>,
+    is_untrusted: bool,
 }
 
 impl Shell {
@@ -193,9 +225,12 @@ impl Shell {
                 root.parent().unwrap_or(root).into(),
             ),
         ];
+        let is_untrusted = test.reproducer.is_untrusted();
         Ok(Self {
             job: Job::start()?,
-            folder: root.to_owned(),
+            // In the sandbox the build is read-only, and compilers write where they are started.
+            folder: if is_untrusted { scratch } else { root }.to_owned(),
+            is_untrusted,
             variables: variables
                 .map(|(name, value)| (name.to_owned(), value))
                 .into(),
@@ -305,7 +340,12 @@ impl Shell {
             return std::env::current_exe();
         }
         let on_path = which::which_in(program, self.variables.get("PATH"), &self.folder);
-        Ok(on_path.unwrap_or_else(|_| self.folder.join(program)))
+        // A file that untrusted input has written must not stand in for a missing tool.
+        let folder = match self.is_untrusted {
+            true => Path::new("/"),
+            false => &self.folder,
+        };
+        Ok(on_path.unwrap_or_else(|_| folder.join(program)))
     }
 
     fn expand(&self, word: &Word) -> Vec<OsString> {

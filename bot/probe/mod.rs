@@ -3,6 +3,7 @@
 //! Requests and answers are plain data. The prober owns the worktree and the stored builds, and
 //! knows neither why it was asked nor where answers are kept.
 
+mod confined;
 mod execute;
 mod libraries;
 mod loans;
@@ -12,6 +13,7 @@ mod recipe;
 mod replay;
 mod store;
 mod test;
+pub mod vetting;
 mod worktree;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +28,7 @@ use crate::error::advise;
 use crate::repo::{Id, Repo, Unavailable};
 use crate::search::{BuildId, Runs};
 use crate::verdict::{Trouble, Verdict};
+pub use confined::{check_sandbox, run_inside};
 pub use execute::{Invocation, Place, run_with_log};
 pub use recipe::Recipe;
 use store::Store;

@@ -189,13 +189,17 @@ impl Unbound {
             .contains("firstbad")
             .then(std::env::current_exe)
             .transpose()?;
-        Ok(files::key_of(&(
+        let key = files::key_of(&(
             (name, lines, expected_output, expects_failure, unsupported),
             (&test.bins, &test.tools, &self.mentions.variables),
             digests(inputs.iter())?,
             stamps_of_programs(system_tools),
             ourselves.map(|path| stamp(&path)),
-        )))
+        ));
+        Ok(match &test.reproducer.sandbox {
+            Some(sandbox) => files::key_of(&(key, sandbox)),
+            None => key,
+        })
     }
 
     fn check_programs(
@@ -268,8 +272,10 @@ impl Unbound {
 
     fn lender<'a>(&'a self, checkout: Option<&'a Path>) -> Option<Lender<'a>> {
         match &self.reproducer.form {
-            Form::Command { folder } => Some(Lender { folder, checkout }),
-            Form::Lit { .. } => None,
+            Form::Command { folder } if !self.reproducer.is_untrusted() => {
+                Some(Lender { folder, checkout })
+            }
+            _ => None,
         }
     }
 }

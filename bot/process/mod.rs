@@ -2,6 +2,7 @@
 
 mod capture;
 mod reaper;
+pub mod sandbox;
 
 use std::io::{self, PipeWriter};
 use std::os::unix::process::ExitStatusExt;

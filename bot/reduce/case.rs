@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::shell::Line;
-use crate::corpus::{Form, Mentions, Reproducer};
+use crate::corpus::{Form, Mentions, Reproducer, UNTRUSTED, comment_mark};
 use crate::files;
 use crate::probe::Test;
 use crate::text::counted;
@@ -93,7 +93,8 @@ impl Case {
 
     fn read(test: Test, path: &Path) -> Result<Self> {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?m-u)^[ \t]*(?:[;/#].*\b)?RUN:.*\n?").expect("it is valid")
+            let directive = format!(r"(?m-u)^[ \t]*(?:[;/#].*\b)?(?:RUN:|{UNTRUSTED}).*\n?");
+            Regex::new(&directive).expect("it is valid")
         });
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -113,15 +114,13 @@ impl Case {
 
     /// What to save: a lit test that stands alone.
     pub fn file(&self) -> Vec<u8> {
-        let comment = match self.name.rsplit('.').next() {
-            Some("mir" | "s" | "test") => "#",
-            Some("mlir") => "//",
-            _ if self.is_c() => "//",
-            _ => ";",
-        };
+        let comment = comment_mark(&self.name);
         let stated = self.has_run_lines && !self.is_bitcode();
         let commands = self.commands().into_iter().filter(|_| stated);
-        let header: String = commands.map(|c| format!("{comment} RUN: {c}\n")).collect();
+        let is_marked = self.test.reproducer.is_untrusted() && !self.is_bitcode();
+        let origin = is_marked.then(|| format!("{comment} {UNTRUSTED}\n"));
+        let run_lines = commands.map(|c| format!("{comment} RUN: {c}\n"));
+        let header: String = origin.into_iter().chain(run_lines).collect();
         [header.as_bytes(), &self.text].concat()
     }
 

@@ -90,6 +90,12 @@ pub async fn shrink(search: &mut Search<'_, '_>, why: &str) -> Result<()> {
     search.drop_symbolizer().await?;
     command::cut(search).await?;
     let case = search.best().clone();
+    if case.test.reproducer.is_untrusted() {
+        return Err(obstacle(
+            format!("{why}, and untrusted input is given to no other reducer"),
+            "read it, and remove its `ORIGIN:` line if you trust it",
+        ));
+    }
     let folder = tempfile::tempdir_in(search.lab.folder())?;
     let question = Question {
         test: search.hastened(&case).test,

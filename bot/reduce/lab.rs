@@ -144,12 +144,16 @@ impl<'a> Lab<'a> {
     /// The inner error is what it said instead.
     pub async fn product(
         &mut self,
-        command: impl FnOnce(&str) -> Case,
+        command: impl Fn(&str) -> Case,
     ) -> Result<Result<Vec<u8>, String>> {
         let path = self.folder().join("product");
         crate::files::remove(&path)?;
         let case = command(&super::escaped(&path.to_string_lossy()));
+        // No file leaves the sandbox.
+        let is_printed = case.test.reproducer.is_untrusted();
+        let case = if is_printed { command("-") } else { case };
         Ok(match self.log(&case, self.limit).await? {
+            (Verdict::Passes, log) if is_printed => Ok(log.into()),
             (Verdict::Passes, log) => fs::read(&path).map_err(|_| log),
             (Verdict::Fails(signature), _) => Err(format!(
                 "{}\n{}",

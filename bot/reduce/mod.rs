@@ -186,7 +186,8 @@ pub fn is_worth_a_build(case: &Case) -> bool {
     let runs_it = defined::runs_the_program(case);
     if case.is_c() {
         let is_clang = Compiler::of(case).is_some_and(|found| found.family == Family::Clang);
-        return is_clang && !runs_it && which::which(external::C_REDUCER).is_ok();
+        let is_trusted = !case.test.reproducer.is_untrusted();
+        return is_clang && is_trusted && !runs_it && which::which(external::C_REDUCER).is_ok();
     }
     shrink::read(case).is_ok_and(|module| {
         module.definitions().next().is_some() && (!runs_it || defined::can_be_run(&module))

@@ -101,7 +101,7 @@ pub enum Kind {
 }
 
 /// How a failed run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Exit(i32),
     Signal(i32),

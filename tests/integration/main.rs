@@ -17,6 +17,7 @@ mod reduced_reports;
 mod reduction;
 mod reproducers;
 mod reverts;
+mod sandbox;
 mod served;
 mod service;
 mod setting_up;
