@@ -12,6 +12,7 @@ mod files;
 mod intake;
 pub mod probe;
 mod process;
+pub mod rank;
 pub mod reduce;
 pub mod repo;
 pub mod report;

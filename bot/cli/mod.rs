@@ -13,6 +13,7 @@ mod report;
 mod serve;
 mod signature;
 mod status;
+mod suspects;
 
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
@@ -41,6 +42,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Bisect(Box<bisect::Args>),
+    Suspects(suspects::Args),
     Replay(Box<replay::Args>),
     Serve(Box<serve::Args>),
     Status(status::Args),
@@ -87,6 +89,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         }
         Command::Demo(args) => until_interrupted(demo::run(args, json)),
         Command::Bisect(args) => until_interrupted(bisect::run(*args)),
+        Command::Suspects(args) => until_interrupted(suspects::run(args)),
         Command::Replay(args) => until_interrupted(replay::run(*args)),
         Command::Serve(args) => until_interrupted(serve::run(*args, json)).or_else(stopped),
         Command::Report(args) => until_interrupted(report::run(args)),

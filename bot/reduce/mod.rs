@@ -114,6 +114,20 @@ pub async fn reduce(
     })
 }
 
+/// The pass that does the damage in `case` as it stands, if it can be found within `budget`.
+pub async fn guilty_pass(
+    lab: &mut Lab<'_>,
+    case: Case,
+    sought: Sought,
+    budget: Duration,
+) -> Result<Option<String>> {
+    lab.allow(Some(budget));
+    match guilty::find(&mut Search::new(lab, case, sought, &|_| {})).await {
+        Err(error) if error.is::<OutOfTime>() => Ok(None),
+        found => Ok(found?.map(|guilty| guilty.pass)),
+    }
+}
+
 /// Says whether it finished, and what kept it from starting.
 async fn shrink_in_time(search: &mut Search<'_, '_>) -> Result<(bool, Option<anyhow::Error>)> {
     match shrink::shrink(search).await {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{Commit, FileMode, Oid, Patch, Repository, Tree};
+use git2::{Commit, FileMode, Oid, Patch, Repository, Tree, TreeEntry};
 
 use crate::text;
 
@@ -51,15 +51,24 @@ fn compare(
     trees: [Option<Oid>; 2],
     changes: &mut Vec<Change>,
 ) -> Result<()> {
-    let mut sides: BTreeMap<PathBuf, [Option<Entry>; 2]> = BTreeMap::new();
-    for (side, tree) in trees.into_iter().enumerate() {
-        let Some(tree) = tree else { continue };
-        for entry in &git.find_tree(tree)? {
-            let path = folder.join(OsStr::from_bytes(entry.name_bytes()));
-            sides.entry(path).or_default()[side] = Some(Entry::from(&entry));
+    let [old, new] = trees.map(|tree| tree.map(|id| git.find_tree(id)).transpose());
+    let (old, new) = (old?, new?);
+    let [old, new] = [&old, &new].map(|tree| tree.iter().flatten().collect::<Vec<_>>());
+    // A folder of tests has thousands of entries, and nearly all lie outside the changed stretch.
+    let same = |(a, b): &(&TreeEntry, &TreeEntry)| {
+        Entry::from(*a) == Entry::from(*b) && a.name_bytes() == b.name_bytes()
+    };
+    let head = old.iter().zip(&new).take_while(same).count();
+    let backwards = old[head..].iter().rev().zip(new[head..].iter().rev());
+    let tail = backwards.take_while(same).count();
+    let mut sides: BTreeMap<&[u8], [Option<Entry>; 2]> = BTreeMap::new();
+    for (side, entries) in [&old, &new].into_iter().enumerate() {
+        for entry in &entries[head..entries.len() - tail] {
+            sides.entry(entry.name_bytes()).or_default()[side] = Some(Entry::from(entry));
         }
     }
-    for (path, entries) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+    for (name, entries) in sides.into_iter().filter(|(_, [old, new])| old != new) {
+        let path = folder.join(OsStr::from_bytes(name));
         let folders = entries.map(|entry| entry.filter(Entry::is_folder).map(|entry| entry.id));
         if folders != [None, None] {
             compare(git, &path, folders, changes)?;
@@ -120,8 +129,8 @@ impl Entry {
     }
 }
 
-impl From<&git2::TreeEntry<'_>> for Entry {
-    fn from(entry: &git2::TreeEntry) -> Self {
+impl From<&TreeEntry<'_>> for Entry {
+    fn from(entry: &TreeEntry) -> Self {
         Self {
             id: entry.id(),
             mode: entry.filemode(),

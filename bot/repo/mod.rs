@@ -8,6 +8,7 @@
 mod changes;
 mod checkout;
 mod describe;
+mod diffs;
 mod history;
 mod line;
 mod mirror;
@@ -28,6 +29,7 @@ use crate::error::advise;
 use crate::{process, text};
 pub use checkout::Unavailable;
 pub use describe::{Commit, FileChange};
+pub use diffs::{Diff, FileDiff, Version};
 pub use history::Window;
 pub use related::Relanding;
 pub use revert::{Reverted, is_test_or_doc};

@@ -3,6 +3,7 @@
 mod bench;
 mod bisect;
 mod broken_build;
+mod clues;
 mod draft;
 mod drive;
 mod explain;

@@ -22,6 +22,7 @@ mod served;
 mod service;
 mod setting_up;
 mod submodules;
+mod suspects;
 mod toy;
 
 #[test]
