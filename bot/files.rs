@@ -59,3 +59,13 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     };
     written().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// Opens a file that is there to be locked, and makes it and its folder if need be.
+pub fn open_lock(path: &Path) -> Result<fs::File> {
+    let mut options = fs::File::options();
+    // Over NFS, a shared lock takes the right to read and an exclusive one the right to write.
+    options.read(true).write(true).create(true).truncate(false);
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    (made.and_then(|()| options.open(path)))
+        .with_context(|| format!("cannot open {}", path.display()))
+}

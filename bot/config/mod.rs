@@ -24,6 +24,8 @@ pub const FILE_NAME: &str = "firstbad.toml";
 /// The time limit of a reproducer that has never been seen to pass, and the usual least one.
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 
+const MOST_SLOTS: usize = 1000;
+
 /// Settings as the user gave them.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -105,6 +107,10 @@ pub struct Options {
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
 
+    /// How many builds run at once, each in a worktree of its own [default: 1]
+    #[arg(long, value_name = "N")]
+    pub slots: Option<NonZeroUsize>,
+
     /// The time for reducing each culprit's reproducer; 0s turns that off [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
@@ -137,6 +143,7 @@ pub struct Config {
     pub confidence: f64,
     pub store_limit: u64,
     pub jobs: usize,
+    pub slots: usize,
     pub reduce_for: Duration,
     /// As the file has them. Only `serve` has flags for these, and resolves them.
     pub serve: ServeOptions,
@@ -199,6 +206,7 @@ impl Options {
                 .or(file.jobs)
                 .or(std::thread::available_parallelism().ok()))
             .map_or(1, usize::from),
+            slots: self.slots.or(file.slots).map_or(1, usize::from),
             reduce_for: (self.reduce_for.or(file.reduce_for)).unwrap_or(Duration::from_secs(120)),
             serve: file.serve,
         };
@@ -249,6 +257,13 @@ impl Config {
         if !(0.9..=0.999_999).contains(&self.confidence) {
             let cause = format!("a confidence of {} is out of range", self.confidence);
             return Err(advise(cause, "give a probability from 0.9 to 0.999999"));
+        }
+        if self.slots > MOST_SLOTS {
+            let cause = format!("{} slots are more than {MOST_SLOTS}", self.slots);
+            return Err(advise(
+                cause,
+                "give the number of builds that can run at once",
+            ));
         }
         if [
             self.timeout,

@@ -36,6 +36,7 @@ impl Db {
             let build = Build {
                 id: row.try_get("id")?,
                 source: row.try_get("source")?,
+                slot: row.try_get::<u32, _>("slot")? as usize,
                 clean: row.try_get("clean")?,
                 after: row.try_get("after")?,
                 failure: (reason.zip(log)).map(|(reason, log)| BuildFailure {
@@ -59,7 +60,7 @@ impl Db {
 
     pub async fn add_build(&self, recipe: &str, record: &BuildRecord) -> Result<()> {
         let BuildRecord { build, visit } = record;
-        sqlx::query("INSERT INTO builds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+        sqlx::query("INSERT INTO builds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(build.id)
             .bind(recipe)
             .bind(&build.source)
@@ -70,6 +71,7 @@ impl Db {
             .bind(build.failure.as_ref().map(|failure| &failure.log))
             .bind(&build.artifacts)
             .bind(micros(build.duration))
+            .bind(build.slot as i64)
             .execute(&self.0)
             .await?;
         Ok(())

@@ -5,32 +5,62 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::slot::Slot;
 use crate::search::BuildId;
-use crate::text;
+use crate::{files, text};
 
 const LINES_KEPT: usize = 400;
 const BUILDS_KEPT: usize = 500;
 
-/// Where the log of a build is, if it is still kept.
-pub fn path(state: &Path, build: BuildId) -> PathBuf {
-    in_work_folder(&state.join(super::WORK_FOLDER), build)
+/// On average, over the lines that are kept.
+const MOST_BYTES_A_LINE: usize = 500;
+
+/// Where the log of a build is, if it is still kept. `top` is the folder of the slots.
+pub fn path(top: &Path, build: BuildId) -> PathBuf {
+    folder(top).join(format!("{build}.log"))
 }
 
-fn in_work_folder(work: &Path, build: BuildId) -> PathBuf {
-    work.join("logs").join(format!("{build}.log"))
+fn folder(top: &Path) -> PathBuf {
+    Slot::new(top, 0).folder.join("logs")
 }
 
-pub(super) fn keep(work: &Path, build: BuildId, log: &str) -> Result<()> {
-    let path = in_work_folder(work, build);
-    let folder = path.parent().unwrap_or(work);
-    fs::create_dir_all(folder)?;
-    fs::write(&path, text::last_lines(log, LINES_KEPT))?;
-    let mut logs = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        logs.push((entry.metadata()?.modified()?, entry.path()));
+pub(super) fn keep(top: &Path, build: BuildId, log: &str) -> Result<()> {
+    let path = path(top, build);
+    fs::create_dir_all(folder(top))?;
+    fs::write(&path, end_of(log, LINES_KEPT))?;
+    let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
+    let logs = fs::read_dir(folder(top))?.flatten().filter_map(dated);
+    // After the clock was set back, the newest is not the last by date.
+    let mut others: Vec<_> = logs.filter(|(_, other)| *other != path).collect();
+    others.sort();
+    let mut oldest = others.iter().rev().skip(BUILDS_KEPT - 1);
+    oldest.try_for_each(|(_, path)| files::remove(path))
+}
+
+pub(super) fn end_of(log: &str, lines: usize) -> &str {
+    let end = text::last_lines(log, lines);
+    &end[end.ceil_char_boundary(end.len().saturating_sub(lines * MOST_BYTES_A_LINE))..]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn logs_are_bounded_in_size_and_number_and_the_newest_stays_whatever_its_date() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path();
+        fs::create_dir_all(folder(top)).unwrap();
+        let tomorrow = SystemTime::now() + Duration::from_secs(86_400);
+        for build in 1..=600 {
+            let file = fs::File::create(path(top, build)).unwrap();
+            file.set_modified(tomorrow).unwrap();
+        }
+        keep(top, 0, &("é".repeat(1 << 20) + "!")).unwrap();
+        assert_eq!(fs::read_dir(folder(top)).unwrap().count(), 500);
+        let kept = fs::read_to_string(path(top, 0)).unwrap();
+        assert!(kept.ends_with("é!") && kept.len() <= 200_000);
     }
-    logs.sort();
-    let mut oldest = logs.iter().rev().skip(BUILDS_KEPT);
-    Ok(oldest.try_for_each(|(_, path)| fs::remove_file(path))?)
 }

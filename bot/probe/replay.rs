@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::execute::{Place, run_once};
 use super::{Job, Run};
@@ -10,67 +11,90 @@ use crate::verdict::Verdict;
 /// The most that a time limit is stretched on a busy machine.
 const MOST_STRETCH: f64 = 4.0;
 
-pub async fn run_all(jobs: &[Job], place: Place<'_>, workers: usize) -> Result<Vec<Vec<Run>>> {
-    let side_by_side = (0..jobs.len()).filter(|&index| !jobs[index].test.runs_alone);
-    let start = |index: usize| async move {
-        let mut runs = Vec::new();
-        repeat_until_timeout(&jobs[index], place, &mut runs).await?;
-        anyhow::Ok((index, runs))
-    };
-    let started: Vec<_> = side_by_side.map(start).collect();
-    let finished: Vec<_> = stream::iter(started)
-        .buffer_unordered(workers)
-        .try_collect()
-        .await?;
-    let mut all = vec![Vec::new(); jobs.len()];
-    finished
-        .into_iter()
-        .for_each(|(index, runs)| all[index] = runs);
+/// A job, and its runs so far.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    /// Its position among the jobs of its probe.
+    pub number: usize,
+    pub job: Job,
+    pub runs: Vec<Run>,
+}
 
-    for (job, runs) in jobs.iter().zip(&mut all) {
-        while !is_done(job, runs) || needs_recheck(runs) {
-            match needs_recheck(runs) {
-                true => recheck(job, place, runs).await?,
-                false => repeat_until_timeout(job, place, runs).await?,
+/// Unless this `is_alone` on the machine, a task that times out is left unsettled.
+pub async fn run_all(
+    tasks: Vec<Task>,
+    place: Place<'_>,
+    workers: usize,
+    is_alone: bool,
+) -> Result<Vec<Task>> {
+    let (in_turn, side_by_side): (Vec<_>, Vec<_>) =
+        (tasks.into_iter()).partition(|task| is_alone || task.job.test.runs_alone);
+    let start = |task: Task| task.advance(place, false);
+    let started: Vec<_> = side_by_side.into_iter().map(start).collect();
+    let finished = stream::iter(started).buffer_unordered(workers);
+    let mut tasks: Vec<Task> = finished.try_collect().await?;
+    for task in in_turn {
+        tasks.push(task.advance(place, is_alone).await?);
+    }
+    tasks.sort_by_key(|task| task.number);
+    Ok(tasks)
+}
+
+impl Task {
+    pub fn for_each(jobs: Vec<Job>) -> Vec<Self> {
+        let task = |(number, job)| Self {
+            number,
+            job,
+            runs: Vec::new(),
+        };
+        jobs.into_iter().enumerate().map(task).collect()
+    }
+
+    /// Whether its runs are complete, and can be believed.
+    pub fn is_settled(&self) -> bool {
+        self.has_enough_runs() && !self.needs_recheck()
+    }
+
+    async fn advance(mut self, place: Place<'_>, is_alone: bool) -> Result<Self> {
+        while !self.is_settled() {
+            match (self.needs_recheck(), is_alone) {
+                (true, true) => self.recheck(place).await?,
+                (true, false) => break,
+                (false, _) => {
+                    let run = run_once(&self.job.test, place, self.job.limit).await?;
+                    self.runs.push(run);
+                }
             }
         }
+        Ok(self)
     }
-    Ok(all)
-}
 
-async fn repeat_until_timeout(job: &Job, place: Place<'_>, runs: &mut Vec<Run>) -> Result<()> {
-    while !is_done(job, runs) && !needs_recheck(runs) {
-        runs.push(run_once(&job.test, place, job.limit).await?);
+    /// A timeout counts only if it happens again with nothing else of ours running, under a limit
+    /// that allows for whatever else the machine is doing.
+    async fn recheck(&mut self, place: Place<'_>) -> Result<()> {
+        let Job { test, limit, .. } = &self.job;
+        let mut again = run_once(test, place, limit.mul_f64(crowding())).await?;
+        again.limit = *limit;
+        if !again.verdict.is_hang() {
+            self.runs.pop();
+        }
+        self.runs.push(again);
+        Ok(())
     }
-    Ok(())
-}
 
-/// A timeout counts only if it happens again with no other test running, under a limit that allows
-/// for whatever else the machine is doing.
-async fn recheck(job: &Job, place: Place<'_>, runs: &mut Vec<Run>) -> Result<()> {
-    let mut again = run_once(&job.test, place, job.limit.mul_f64(crowding())).await?;
-    again.limit = job.limit;
-    if !again.verdict.is_hang() {
-        runs.pop();
+    fn needs_recheck(&self) -> bool {
+        self.runs.iter().filter(|run| run.verdict.is_hang()).count() == 1
     }
-    runs.push(again);
-    Ok(())
-}
 
-fn needs_recheck(runs: &[Run]) -> bool {
-    runs.iter().filter(|run| run.verdict.is_hang()).count() == 1
-}
-
-fn is_done(job: &Job, runs: &[Run]) -> bool {
-    let failures = runs
-        .iter()
-        .filter_map(|run| run.verdict.signature())
-        .count();
-    let is_untestable =
-        |run: &Run| matches!(run.verdict, Verdict::Untestable(_) | Verdict::CannotRun(_));
-    runs.len() >= job.runs.at_most as usize
-        || failures >= job.runs.enough_failures as usize
-        || runs.last().is_some_and(is_untestable)
+    fn has_enough_runs(&self) -> bool {
+        let Self { job, runs, .. } = self;
+        let failures = runs.iter().filter_map(|run| run.verdict.signature());
+        let is_untestable =
+            |run: &Run| matches!(run.verdict, Verdict::Untestable(_) | Verdict::CannotRun(_));
+        runs.len() >= job.runs.at_most as usize
+            || failures.count() >= job.runs.enough_failures as usize
+            || runs.last().is_some_and(is_untestable)
+    }
 }
 
 /// Runnable processes for each core, where the system says.

@@ -1,201 +1,199 @@
-//! The one folder in which builds are made, each on top of the last.
+//! The right to change a slot, and the changes: readying it for a build, or for running one.
 //!
-//! A stored build is also run at this folder's path, with the worktree moved aside. A path that
-//! the build baked into a program, such as a run path, then leads to that same build.
+//! A stored build is run at the path at which it was made, with the worktree moved aside. A path
+//! that the build baked into a program, such as a run path, then leads to that same build.
 
-use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
+use walkdir::WalkDir;
 
-use super::patches::Patched;
+use super::slot::{Slot, State};
 use super::store::Store;
-use super::{Build, BuildFailure, Recipe};
-use crate::repo::{Id, Repo};
-use crate::search::BuildId;
-use crate::signature::Ending;
-use crate::verdict::Trouble;
-use crate::{files, process, text};
+use super::{Build, Lost};
+use crate::files;
 
-const LOG_LINES_KEPT: usize = 60;
+/// Builds and tests leave files behind. A worktree is emptied once it is this many times as large
+/// as after its first build, and this many bytes on top.
+const GROWTH_ALLOWED: (u64, u64) = (4, 1 << 30);
+
+/// File times come from a coarse clock, so one this far ahead is no sign of a jump.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+const MOST_SECOND_TRIES_KEPT: usize = 64;
 
 pub struct Worktree {
-    folder: PathBuf,
+    pub slot: Slot,
     state: State,
-    /// The stored build that stands at the worktree's path, if one does.
-    showing: Option<String>,
-    needed_two_tries: HashSet<String>,
-}
-
-/// Kept beside the worktree, so that it stays warm between invocations.
-#[derive(Default, Serialize, Deserialize)]
-struct State {
-    recipe: String,
-    /// The build last finished here, and its source. `None` while one is under way.
-    holds: Option<(BuildId, String)>,
+    /// Build systems do not notice a changed compiler or command.
+    is_of_recipe: bool,
+    _lock: File,
 }
 
 impl Worktree {
-    pub fn open(folder: &Path, recipe: &str) -> Result<Self> {
-        fs::create_dir_all(folder)?;
-        let saved = fs::read(folder.join("state.json")).unwrap_or_default();
-        let mut worktree = Self {
-            folder: folder.to_owned(),
-            state: serde_json::from_slice(&saved).unwrap_or_default(),
-            showing: None,
-            needed_two_tries: HashSet::new(),
+    /// `None` if another process has the slot. Those that share it may only run what is there.
+    pub fn try_take(slot: &Slot, recipe: &str, is_shared: bool) -> Result<Option<Self>> {
+        let Some(lock) = slot.try_lock(is_shared)? else {
+            return Ok(None);
         };
-        worktree.put_back()?;
-        // Build systems do not notice a changed compiler or command.
-        if worktree.state.recipe != recipe || !worktree.path().exists() {
-            worktree.state.recipe = recipe.to_owned();
-            worktree.discard()?;
+        if !is_shared {
+            // What a test made hard to remove is no reason to stop.
+            let _ = files::remove(&slot.scratch());
         }
-        Ok(worktree)
+        let state = slot.state(recipe);
+        Ok(Some(Self {
+            slot: slot.clone(),
+            is_of_recipe: state.is_some(),
+            state: state.unwrap_or_else(|| State {
+                recipe: recipe.to_owned(),
+                ..State::default()
+            }),
+            _lock: lock,
+        }))
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.folder.join("tree")
-    }
-
-    fn aside(&self) -> PathBuf {
-        self.folder.join("aside")
-    }
-
-    pub fn holds(&self) -> Option<(BuildId, &str)> {
-        (self.state.holds.as_ref()).map(|(id, source)| (*id, source.as_str()))
-    }
-
+    /// Needs no room on the disk.
     pub fn discard(&mut self) -> Result<()> {
-        self.put_back()?;
-        self.state.holds = None;
-        files::remove(&self.path())?;
-        self.save()
+        let State {
+            holds,
+            has_built,
+            first_size,
+            ..
+        } = &mut self.state;
+        (*holds, *has_built, *first_size) = (None, false, None);
+        let slot = &self.slot;
+        let parts = [slot.state_file(), slot.showing_file()];
+        (parts.into_iter().chain([slot.aside(), slot.tree()]))
+            .try_for_each(|part| files::remove(&part))
     }
 
-    pub fn begin(&mut self, source: String, clean: bool) -> Result<Build> {
+    pub async fn begin(&mut self, source: String, clean: bool) -> Result<Build> {
         self.put_back()?;
-        if clean {
+        let mut after = self.state.holds.take().map(|(_, source)| source);
+        let may_stay = !clean && self.is_of_recipe && self.slot.worktree().is_some();
+        if !(may_stay && self.is_fit_to_build_on().await?) {
             self.discard()?;
+            after = None;
         }
-        let after = self.state.holds.take().map(|(_, source)| source);
         self.save()?;
+        self.is_of_recipe = true;
         Ok(Build {
-            id: fastrand::i64(0..),
-            source,
-            clean: !self.path().exists(),
+            clean: !self.slot.tree().exists(),
             after,
-            failure: None,
-            artifacts: None,
-            duration: Duration::ZERO,
+            ..Build::new(source, self.slot.number)
         })
+    }
+
+    /// An output that is dated in the future would pass for up to date whatever is checked out.
+    async fn is_fit_to_build_on(&mut self) -> Result<bool> {
+        let tree = self.slot.tree();
+        let (size, newest) = tokio::task::spawn_blocking(move || measure(&tree)).await?;
+        if self.state.has_built {
+            let first = *self.state.first_size.get_or_insert(size);
+            if size > first * GROWTH_ALLOWED.0 + GROWTH_ALLOWED.1 {
+                return Ok(false);
+            }
+        }
+        // The time by the clock that dates files, which may be a file server's.
+        self.save()?;
+        let now = self.slot.state_file().metadata()?.modified()?;
+        let ahead = newest.duration_since(now).unwrap_or_default();
+        if !ahead.is_zero() && ahead <= CLOCK_SLACK {
+            tokio::time::sleep(ahead + Duration::from_millis(20)).await;
+        }
+        Ok(ahead <= CLOCK_SLACK)
+    }
+
+    /// Notes that `source` built only at the second try, and says whether it has done so before.
+    pub fn has_needed_two_tries(&mut self, source: &str) -> bool {
+        let known = &mut self.state.needed_two_tries;
+        let is_known = known.iter().any(|other| other == source);
+        if !is_known {
+            known.insert(0, source.to_owned());
+            known.truncate(MOST_SECOND_TRIES_KEPT);
+        }
+        is_known
     }
 
     pub fn finish(&mut self, build: &Build) -> Result<()> {
         self.state.holds = Some((build.id, build.source.clone()));
+        self.state.has_built |= build.failure.is_none();
         self.save()
     }
 
-    pub async fn check_out(&self, repo: &Repo, commit: &Id, recipe: &Recipe) -> Result<()> {
-        let tree = self.path();
-        let patched = Patched::take_out(&recipe.patches, &tree).await?;
-        repo.check_out(commit, &tree, &recipe.skipped_submodules)
-            .await?;
-        patched.apply().await
-    }
-
-    /// Runs the build command, and once more if it fails, since some failures are chance.
-    pub async fn make(
-        &mut self,
-        recipe: &Recipe,
-        build: &mut Build,
-    ) -> Result<Option<BuildFailure>> {
-        let started = Instant::now();
-        let first = self.make_once(recipe, build.id).await?;
-        if first.is_none() || started.elapsed() >= recipe.time_limit {
-            return Ok(first);
-        }
-        let second = self.make_once(recipe, build.id).await?;
-        // It may have passed only by taking a half-written file for finished, so it proves nothing,
-        // unless these sources turn out always to need two tries.
-        if second.is_none() && self.needed_two_tries.insert(build.source.clone()) {
-            (build.clean, build.after) = (false, None);
-        }
-        Ok(second)
-    }
-
-    async fn make_once(&self, recipe: &Recipe, id: BuildId) -> Result<Option<BuildFailure>> {
-        let Some(script) = &recipe.command else {
-            return Ok(None);
-        };
-        let mut command = process::command("/bin/sh");
-        command
-            .args(["-c", script])
-            .current_dir(self.path())
-            .env("PWD", self.path());
-        let output = process::run(command, recipe.time_limit).await?;
-        let log = [output.stdout.as_slice(), &output.stderr].concat();
-        // A log that cannot be kept is no reason to lose the build.
-        let _ = super::logs::keep(&self.folder, id, &text::plain(&log));
-        if output.succeeded() {
-            return Ok(None);
-        }
-        Trouble::check(&log)?;
-        let log = text::last_lines(&text::plain(&log), LOG_LINES_KEPT).to_owned();
-        // As when the machine runs out of memory.
-        let was_killed = log.contains("Killed");
-        let (reason, is_lasting) = match output.ending {
-            Ending::Exit(code) => (
-                format!("the build exits with status {code}"),
-                !matches!(code, 126 | 127 | 137 | 143) && !was_killed,
-            ),
-            Ending::Signal(signal) => (format!("the build dies of signal {signal}"), false),
-            Ending::TimedOut => {
-                let limit = humantime::format_duration(recipe.time_limit);
-                (
-                    format!("the build takes over {limit} (--build-timeout)"),
-                    false,
-                )
+    /// Whether `build` is what is found at the slot's path.
+    pub fn is_showing(&self, build: &Build) -> bool {
+        match &build.artifacts {
+            Some(digest) => self.slot.is_showing(digest),
+            None => {
+                let held = self.slot.holds(&self.state.recipe);
+                held.is_some_and(|(id, _)| id == build.id) && !self.slot.aside().exists()
             }
-        };
-        Ok(Some(BuildFailure {
-            reason,
-            log,
-            is_lasting,
-        }))
+        }
     }
 
-    pub async fn show_stored(&mut self, store: &Store, digest: &str) -> Result<()> {
-        if self.showing.as_deref() == Some(digest) {
+    /// Makes it so, or fails with [`Lost`].
+    pub async fn show(&mut self, build: &Build, store: &Store) -> Result<()> {
+        if self.is_showing(build) {
             return Ok(());
         }
         self.put_back()?;
-        // An empty folder stands in for a discarded worktree, so that `aside` always tells.
-        fs::create_dir_all(self.path())?;
-        fs::rename(self.path(), self.aside())?;
-        store.restore(digest, &self.path()).await?;
-        self.showing = Some(digest.to_owned());
-        Ok(())
+        if let Some(digest) = &build.artifacts {
+            let tree = self.slot.tree();
+            // An empty folder stands in for a discarded worktree, so that `aside` always tells.
+            fs::create_dir_all(&tree)?;
+            fs::rename(&tree, self.slot.aside())?;
+            store.restore(digest, &tree).await?;
+            fs::write(self.slot.showing_file(), digest)?;
+        }
+        match self.is_showing(build) {
+            true => Ok(()),
+            false => Err(Lost.into()),
+        }
     }
 
-    fn put_back(&mut self) -> Result<()> {
-        self.showing = None;
-        if self.aside().exists() {
-            files::remove(&self.path())?;
-            if fs::remove_dir(self.aside()).is_err() {
-                fs::rename(self.aside(), self.path())?;
+    /// Removes the stored build that is shown, if one is.
+    pub fn put_back(&mut self) -> Result<()> {
+        let (tree, aside) = (self.slot.tree(), self.slot.aside());
+        files::remove(&self.slot.showing_file())?;
+        if aside.exists() {
+            files::remove(&tree)?;
+            if fs::remove_dir(&aside).is_err() {
+                fs::rename(aside, tree)?;
             }
         }
         Ok(())
     }
 
     fn save(&self) -> Result<()> {
-        // A torn write reads back as no state at all, which discards the worktree.
-        let path = self.folder.join("state.json");
-        (fs::write(&path, serde_json::to_vec(&self.state)?))
-            .with_context(|| format!("cannot write {}", path.display()))
+        fs::create_dir_all(&self.slot.folder)?;
+        files::replace(&self.slot.state_file(), &serde_json::to_vec(&self.state)?)
+    }
+}
+
+/// The size of the files in `tree`, and the latest of their times.
+fn measure(tree: &Path) -> (u64, SystemTime) {
+    let entries = WalkDir::new(tree).into_iter().flatten();
+    let found = entries.filter_map(|entry| entry.metadata().ok());
+    found.fold((0, SystemTime::UNIX_EPOCH), |(size, newest), found| {
+        let time = found.modified().unwrap_or(newest);
+        (size + found.len(), newest.max(time))
+    })
+}
+
+/// A folder held open, to tell later whether somebody deleted it meanwhile.
+pub struct Watched<'a>(&'a Path, File);
+
+impl<'a> Watched<'a> {
+    pub fn start(folder: &'a Path) -> std::io::Result<Self> {
+        Ok(Self(folder, File::open(folder)?))
+    }
+
+    pub fn is_still_there(&self) -> bool {
+        let both = self.0.metadata().ok().zip(self.1.metadata().ok());
+        both.is_some_and(|(now, then)| now.ino() == then.ino())
     }
 }

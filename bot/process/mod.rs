@@ -28,6 +28,9 @@ const MISLEADING: [&str; 8] = [
     "CARGO_BUILD_TARGET_DIR",
 ];
 
+/// How long a command has between being asked to end and being killed.
+const TIME_TO_END: Duration = Duration::from_secs(2);
+
 pub struct Output {
     pub ending: Ending,
     pub stdout: Vec<u8>,
@@ -53,6 +56,28 @@ pub async fn run(command: Command, limit: Duration) -> io::Result<Output> {
     let ending = tokio::time::timeout(limit, job.wait(process)).await;
     let ending = ending.unwrap_or(Ok(Ending::TimedOut))?;
     job.finish(ending).await
+}
+
+/// Like [`run`], but `None` if `stop` comes first. The command is then asked to end before it is
+/// killed, so that a build tool can remove what it has half written.
+pub async fn run_until(
+    command: Command,
+    limit: Duration,
+    stop: impl Future<Output = ()>,
+) -> io::Result<Option<Output>> {
+    let mut job = Job::start()?;
+    let mut process = job.spawn(command).await?;
+    let ending = tokio::select! {
+        biased;
+        () = stop => None,
+        ending = tokio::time::timeout(limit, job.wait_on(&mut process.0)) => Some(ending),
+    };
+    let Some(ending) = ending else {
+        let _ = tokio::time::timeout(TIME_TO_END, reaper::terminate(process.0)).await;
+        return Ok(None);
+    };
+    let ending = ending.unwrap_or(Ok(Ending::TimedOut))?;
+    job.finish(ending).await.map(Some)
 }
 
 /// A command with no input and a safe environment.
@@ -129,6 +154,10 @@ impl Job {
 
     /// What the process leaves running in its group dies with it.
     pub async fn wait(&mut self, Process(mut child): Process) -> io::Result<Ending> {
+        self.wait_on(&mut child).await
+    }
+
+    async fn wait_on(&mut self, child: &mut Child) -> io::Result<Ending> {
         let id = child.id();
         let status = child.wait().await?;
         // At once, since its id may soon be another process's.

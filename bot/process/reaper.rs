@@ -10,7 +10,7 @@ use std::process::{ChildStdin, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
 
 const MARK: &str = "FIRSTBAD_JOB";
@@ -131,6 +131,18 @@ impl Drop for Family {
             self.kill_strays();
         }
         self.kill_groups(|_| true);
+    }
+}
+
+/// Asks a child and its group to end, and waits until all of them have.
+pub async fn terminate(mut child: Child) {
+    let Some(group) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) else {
+        return;
+    };
+    let _ = kill_process_group(group, Signal::TERM);
+    let _ = child.wait().await;
+    while test_kill_process_group(group).is_ok() {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
     }
 }
 

@@ -1,10 +1,14 @@
 //! Puts a commit into a worktree, touching only the files that differ so that builds stay
 //! incremental.
+//!
+//! All fetching is done first, where the user's credentials are. What is left needs only the
+//! mirror, and may be done on another machine and in several worktrees at once.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use git2::Repository;
+use serde::{Deserialize, Serialize};
 
 use super::{Id, Repo, git, run_git};
 use crate::error::advise;
@@ -15,13 +19,57 @@ use crate::{files, text};
 #[error("{0}")]
 pub struct Unavailable(pub String);
 
+/// A commit whose files are all in a mirror.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The folder that holds the mirror.
+    folder: PathBuf,
+    commit: Id,
+    /// When it was committed, in seconds since 1970.
+    pub time: i64,
+    /// By their paths. Those that are skipped stay empty.
+    submodules: Vec<(PathBuf, Checkout)>,
+}
+
+impl Checkout {
+    /// Leaves untracked files, such as build outputs, where they are.
+    pub async fn apply(&self, tree: &Path) -> Result<()> {
+        let repo = Repo::of_mirror(&self.folder)?;
+        repo.check_out(&self.commit, tree).await?;
+        for (path, inner) in &self.submodules {
+            Box::pin(inner.apply(&tree.join(path))).await?;
+        }
+        Ok(())
+    }
+}
+
 impl Repo {
-    /// Leaves untracked files, such as build outputs, where they are. The submodules in `skipped`
-    /// stay empty.
-    pub async fn check_out(&self, commit: &Id, tree: &Path, skipped: &[PathBuf]) -> Result<()> {
+    pub async fn ready_checkout(&self, commit: &Id, skipped: &[PathBuf]) -> Result<Checkout> {
         self.fetch_files(&["--no-walk".to_owned(), commit.to_string()])
             .await?;
         self.refuse_missing_lfs(commit).await?;
+        let mut submodules = Vec::new();
+        for submodule in self.submodules(commit).await? {
+            if skipped.contains(&submodule.path) {
+                continue;
+            }
+            let inner = self.open_submodule(&submodule, &submodule.commit).await?;
+            let within = |path: &PathBuf| Some(path.strip_prefix(&submodule.path).ok()?.to_owned());
+            let skipped: Vec<_> = skipped.iter().filter_map(within).collect();
+            let checkout = Box::pin(inner.ready_checkout(&submodule.commit, &skipped)).await?;
+            submodules.push((submodule.path, checkout));
+        }
+        let id = commit.clone();
+        let time = self.with_git(move |git| Ok(id.commit(git)?.time().seconds()));
+        Ok(Checkout {
+            folder: self.folder.clone(),
+            commit: commit.clone(),
+            time: time.await?,
+            submodules,
+        })
+    }
+
+    async fn check_out(&self, commit: &Id, tree: &Path) -> Result<()> {
         let submodules = self.submodules(commit).await?;
         match self.commit_in(tree) {
             Some(previous) => {
@@ -49,16 +97,6 @@ impl Repo {
         if complaints.lines().any(|line| line.starts_with("error:")) {
             bail!("git: {}", text::last_lines(&complaints, 6));
         }
-        for submodule in submodules
-            .iter()
-            .filter(|found| !skipped.contains(&found.path))
-        {
-            let inner = self.open_submodule(submodule, &submodule.commit).await?;
-            let within = |path: &PathBuf| Some(path.strip_prefix(&submodule.path).ok()?.to_owned());
-            let skipped: Vec<_> = skipped.iter().filter_map(within).collect();
-            let inner_tree = tree.join(&submodule.path);
-            Box::pin(inner.check_out(&submodule.commit, &inner_tree, &skipped)).await?;
-        }
         Ok(())
     }
 
@@ -73,9 +111,11 @@ impl Repo {
         (is_ours && is_whole).then(|| commit.into())
     }
 
+    /// Forcing replaces git's record of an earlier worktree at this path. Pruning would also drop
+    /// those of other slots' worktrees, while they are moved aside.
     async fn add_worktree(&self, commit: &Id, tree: &Path) -> Result<()> {
         files::remove(tree)?;
-        run_git(git(&self.path(), &["worktree", "prune"])).await?;
+        let _turn = self.take_turn().await?;
         let options = [
             "worktree",
             "add",

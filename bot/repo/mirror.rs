@@ -12,7 +12,7 @@ use git2::{ConfigLevel, Repository, RepositoryInitOptions};
 
 use super::{Id, Origin, Repo, git, run_git};
 use crate::error::advise;
-use crate::text;
+use crate::{files, text};
 
 /// The sections of the user's repository config that a checkout or a fetch needs.
 const SHARED_SETTINGS: &str =
@@ -49,6 +49,29 @@ impl Repo {
             folder: folder.to_owned(),
             mirror: Arc::new(Mutex::new(mirror)),
         })
+    }
+
+    /// Opens a mirror that exists, for what needs nothing of the origin.
+    pub(super) fn of_mirror(folder: &Path) -> Result<Self> {
+        let path = mirror_in(folder);
+        Ok(Self {
+            mirror: Arc::new(Mutex::new(Repository::open(&path)?)),
+            origin: Origin::Local(path),
+            folder: folder.to_owned(),
+        })
+    }
+
+    /// Fetching and adding a worktree each fail if they meet another half done, so whoever does
+    /// either holds this, in any process.
+    pub(super) async fn take_turn(&self) -> Result<fs::File> {
+        let file = files::open_lock(&self.path().join("firstbad-turn"))?;
+        loop {
+            match file.try_lock() {
+                Err(fs::TryLockError::WouldBlock) => {}
+                locked => return Ok(locked.map(|()| file)?),
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
     }
 
     /// Takes in what is new at the origin.
@@ -175,6 +198,7 @@ impl Repo {
             input.rewind()?;
             command.stdin(input.try_clone()?);
         }
+        let _turn = self.take_turn().await?;
         run_git(command).await?;
         self.reopen()
     }
@@ -216,7 +240,7 @@ fn remove_stale_locks(mirror: &Path) -> Result<()> {
         .flatten()
         .map(|entry| entry.into_path());
     paths.try_for_each(|path| match path.extension() {
-        Some(extension) if extension == "lock" => crate::files::remove(&path),
+        Some(extension) if extension == "lock" => files::remove(&path),
         _ => Ok(()),
     })
 }
@@ -250,7 +274,8 @@ fn borrow(theirs: &Repository, path: &Path) -> Result<Repository> {
     Repository::init_opts(path, &options)?;
     let objects = theirs.commondir().join("objects");
     let alternates = path.join("objects/info/alternates");
-    fs::write(alternates, objects.as_os_str().as_encoded_bytes())?;
+    // A checkout in another slot may be reading it.
+    files::replace(&alternates, objects.as_os_str().as_encoded_bytes())?;
     follow(theirs, &Repository::open(path)?)?;
     Ok(Repository::open(path)?)
 }
@@ -314,7 +339,7 @@ fn copy_shallow_cut(theirs: &Repository, mirror: &Repository) -> Result<()> {
     }
     let path = mirror.path().join("shallow");
     if !cut.is_empty() {
-        fs::write(path, cut)?;
+        files::replace(&path, cut.as_bytes())?;
     } else if path.exists() {
         fs::remove_file(path)?;
     }

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::advise;
 use crate::{process, text};
-pub use checkout::Unavailable;
+pub use checkout::{Checkout, Unavailable};
 pub use describe::{Commit, FileChange};
 pub use diffs::{Diff, FileDiff, Version};
 pub use history::Window;

@@ -1,11 +1,13 @@
 //! One visit's use of the prober: nothing is built or run that the ledger already answers for.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::ledger::Ledger;
+pub use super::round::Wanted;
 use super::{Event, Observer, Triage};
 use crate::corpus::Reproducer;
 use crate::error::advise;
@@ -29,6 +31,7 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub async fn open(triage: &'a mut Triage, observer: &'a Observer) -> Result<Self> {
+        triage.prober.settle().await?;
         let recipe = triage.prober.recipe().key();
         Ok(Self {
             ledger: Ledger::open(triage.db.clone(), recipe, &triage.config).await?,
@@ -43,33 +46,60 @@ impl<'a> Bench<'a> {
 
     /// A build of `source` that can be run, or one that shows that it does not build.
     pub async fn obtain(&mut self, source: &Source, on: On) -> Result<Build> {
-        let key = source.key();
+        self.probe(source, on, &[]).await
+    }
+
+    /// A build that makes a new one needless: one that can be run, or one that failed.
+    pub(super) fn known_build<'s>(&'s self, source: &'s str, on: On) -> Option<&'s Build> {
         let suits = |build: &&Build| match on {
             On::Any => true,
             On::Existing(id) => build.id == id,
             On::Clean => build.clean,
             On::Rebuild => false,
         };
-        let mut known: Vec<&Build> = self.ledger.builds_of(&key).rev().filter(suits).collect();
+        let mut known: Vec<&Build> = self.ledger.builds_of(source).rev().filter(suits).collect();
         if on == On::Clean && !self.doubted.is_empty() {
             known.retain(|build| self.ledger.is_new(build));
         }
         let at_hand = known.iter().find(|build| self.triage.prober.has(build));
         let never_built = known.iter().all(|build| build.failure.is_some());
-        if let Some(&build) = at_hand.or(known.first().filter(|_| never_built)) {
-            return Ok(build.clone());
-        }
-        let clean = on == On::Clean
-            || self.builds_are_clean
-            || std::mem::take(&mut self.next_build_is_clean);
-        (self.observer)(Event::Building {
-            what: name_of(source),
-            clean,
-        });
-        let build = self.triage.prober.build(source, clean).await?;
+        at_hand.or(known.first().filter(|_| never_built)).copied()
+    }
+
+    /// Asked once for each new build.
+    pub(super) fn is_to_be_clean(&mut self, on: On) -> bool {
+        on == On::Clean || self.builds_are_clean || std::mem::take(&mut self.next_build_is_clean)
+    }
+
+    pub(super) async fn record_build(&mut self, build: Build) -> Result<()> {
         self.builds_made += 1;
-        self.ledger.add_build(build.clone()).await?;
-        Ok(build)
+        self.ledger.add_build(build).await
+    }
+
+    /// An entry for each slot that can be used now, with the key of the source that it holds.
+    pub fn warm_sources(&self) -> Vec<Option<String>> {
+        let prober = &self.triage.prober;
+        let mut sources: Vec<_> = prober.vacancies().into_iter().map(|v| v.holds).collect();
+        sources.sort_by_key(Option::is_none);
+        sources.truncate(prober.capacity());
+        sources
+    }
+
+    /// Of those, the one that was built last. [`Self::probe`] builds on top of it.
+    pub fn warm_source(&self) -> Option<String> {
+        let mut warm: Vec<String> = self.warm_sources().into_iter().flatten().collect();
+        let mut newest_first = self.ledger.builds().iter().rev();
+        let latest = newest_first.find(|record| warm.contains(&record.build.source));
+        latest
+            .map(|record| record.build.source.clone())
+            .or(warm.pop())
+    }
+
+    /// Where the whole worktree that holds a build of the source lies right now, and the path at
+    /// which it was built.
+    #[allow(dead_code, reason = "the choice of probes by cost is about to use it")]
+    pub fn built_tree(&self, source_key: &str) -> Option<(PathBuf, PathBuf)> {
+        self.triage.prober.built_tree(source_key)
     }
 
     /// Like [`Self::obtain`], but a failure is believed only from a clean build.
@@ -96,27 +126,17 @@ impl<'a> Bench<'a> {
 
     /// Obtains a build, runs the jobs on it unless it failed, and records their runs.
     pub async fn probe(&mut self, source: &Source, on: On, jobs: &[Job]) -> Result<Build> {
-        let mut was_lost = false;
-        loop {
-            let build = self.obtain(source, on).await?;
-            if build.failure.is_some() || jobs.is_empty() {
-                return Ok(build);
-            }
-            (self.observer)(Event::Running {
-                what: name_of(source),
-                tests: jobs.len(),
-            });
-            let all_runs = match self.triage.prober.run(&build, jobs).await {
-                Err(error) if error.is::<Lost>() && !std::mem::replace(&mut was_lost, true) => {
-                    continue;
-                }
-                other => other?,
-            };
-            let by_test = (jobs.iter().zip(all_runs))
-                .flat_map(|(job, runs)| runs.into_iter().map(|run| (&job.test, run)));
-            self.ledger.add_runs(build.id, by_test.collect()).await?;
-            return Ok(build);
-        }
+        let wanted = Wanted {
+            source: source.clone(),
+            on,
+            jobs: jobs.to_vec(),
+            after: self.warm_source(),
+        };
+        let mut builds = self.play_round(vec![wanted], |_, _| true).await?;
+        builds
+            .pop()
+            .flatten()
+            .context("a probe ended with no build")
     }
 
     /// Runs once each of `tests` that has no verdict on `source` yet.

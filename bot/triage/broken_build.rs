@@ -31,9 +31,8 @@ impl Triage {
             _lock: self._lock.try_clone()?,
         };
         let command = ["sh".to_owned(), "-c".to_owned(), script];
-        Ok((
-            triage,
-            Reproducer::of_command(&command, &folder.join("scratch")),
-        ))
+        let empty = folder.join("scratch");
+        std::fs::create_dir_all(&empty)?;
+        Ok((triage, Reproducer::of_command(&command, &empty)))
     }
 }

@@ -88,8 +88,7 @@ impl Inquiry<'_> {
         loop {
             let classes;
             (evidence.samples, classes) = lane.samples(&self.bench, &self.tests[test], failing_end);
-            evidence.warm =
-                (self.bench.triage.prober.warm_source()).and_then(|key| lane.node_of(key));
+            evidence.warm = (self.bench.warm_source()).and_then(|key| lane.node_of(&key));
             let conclusion =
                 match next_step(&lane.graph, &evidence, &self.settings(lane, test, errand)) {
                     Step::Probe(probes) => {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::{Config, USUAL_TIMEOUT};
 use crate::db::{BuildRecord, Db, RunRecord};
-use crate::probe::{Build, Run, Test};
+use crate::probe::{Build, Task, Test};
 use crate::search::{BuildId, Visit};
 use crate::verdict::Verdict;
 
@@ -137,14 +137,17 @@ impl Ledger {
         Ok(())
     }
 
-    pub async fn add_runs(&mut self, build: BuildId, runs: Vec<(&Test, Run)>) -> Result<()> {
-        let record = |(test, run): (&Test, Run)| RunRecord {
-            test: test.key.clone(),
-            build,
-            visit: self.visit,
-            run,
+    pub async fn add_runs(&mut self, build: BuildId, tasks: Vec<Task>) -> Result<()> {
+        let visit = self.visit;
+        let records_of = |Task { job, runs, .. }| {
+            runs.into_iter().map(move |run| RunRecord {
+                test: job.test.key.clone(),
+                build,
+                visit,
+                run,
+            })
         };
-        let records: Vec<RunRecord> = runs.into_iter().map(record).collect();
+        let records: Vec<RunRecord> = tasks.into_iter().flat_map(records_of).collect();
         let lasting = records
             .iter()
             .filter(|r| !matches!(r.run.verdict, Verdict::CannotRun(_)));

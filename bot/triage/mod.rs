@@ -14,6 +14,9 @@ mod range;
 mod reduce;
 mod replay;
 mod revert;
+mod round;
+#[cfg(test)]
+mod round_tests;
 mod submodule;
 mod surroundings;
 mod sweep;
@@ -27,7 +30,7 @@ use anyhow::{Context, Result};
 use crate::config::Config;
 use crate::corpus::Reproducer;
 use crate::db::Db;
-use crate::probe::{Prober, Recipe, Source};
+use crate::probe::{Prober, Recipe, Site, Source};
 use crate::repo::{Id, Repo};
 use crate::report::{Report, Step};
 use crate::search::{Goal, Purpose};
@@ -135,13 +138,13 @@ fn open_prober(config: &Config, repo: &Repo, folder: &Path) -> Result<Prober> {
         config.skipped_submodules.clone(),
         config.build_timeout,
     )?;
-    Prober::open(
-        repo.clone(),
+    let site = Site {
+        folder: folder.to_owned(),
         recipe,
-        folder,
-        config.store_limit,
-        config.jobs,
-    )
+        store_limit: config.store_limit,
+        workers: config.jobs,
+    };
+    Prober::open(repo.clone(), site, config.slots)
 }
 
 async fn lock(state: &Path, observer: &Observer) -> Result<File> {

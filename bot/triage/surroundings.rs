@@ -152,8 +152,8 @@ impl Inquiry<'_> {
             let mut agrees = false;
             for _ in 0..3 {
                 let job = self.bench.job(test, Runs::ONCE);
-                let runs = self.bench.triage.prober.run(&warm, &[job]).await?;
-                agrees = (runs[0][0].verdict == Verdict::Passes) == passed;
+                let runs = self.bench.triage.prober.run(&warm, job).await?;
+                agrees = (runs[0].verdict == Verdict::Passes) == passed;
                 if agrees {
                     break;
                 }

@@ -1,0 +1,123 @@
+//! Checks sources out in a worktree, and runs the build command there.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::patches::Patched;
+use super::worktree::{Watched, Worktree};
+use super::{Build, BuildFailure, Cancelled, Recipe, Site, logs};
+use crate::repo::Checkout;
+use crate::search::BuildId;
+use crate::signature::Ending;
+use crate::verdict::Trouble;
+use crate::{process, text};
+
+const LOG_LINES_KEPT: usize = 60;
+
+/// With fewer bytes than this left on the disk, a build is not believed, whatever it says.
+const LEAST_ROOM: u64 = 256 << 10;
+
+pub struct Maker<'a> {
+    pub site: &'a Site,
+    pub worktree: &'a mut Worktree,
+    pub stop: &'a CancellationToken,
+}
+
+impl Maker<'_> {
+    /// Sources that do not build are an answer, not an error. A checkout is never cut short, so
+    /// that a cancelled build leaves a worktree that can be built on.
+    pub async fn make(&mut self, source: &str, checkout: &Checkout, clean: bool) -> Result<Build> {
+        let started = Instant::now();
+        let mut build = self.worktree.begin(source.to_owned(), clean).await?;
+        let tree = self.worktree.slot.tree();
+        let patched = Patched::take_out(&self.site.recipe.patches, &tree).await?;
+        checkout.apply(&tree).await?;
+        let watched = Watched::start(&tree)?;
+        build.failure = match patched.apply().await {
+            Ok(()) => self.run_at_most_twice(&mut build).await?,
+            Err(error) => Some(BuildFailure::of_unavailable(error)?),
+        };
+        let is_whole = watched.is_still_there() && self.worktree.slot.worktree().is_some();
+        ensure!(is_whole, "{} was deleted during a build", tree.display());
+        build.duration = started.elapsed();
+        Ok(build)
+    }
+
+    /// Some failures are chance.
+    async fn run_at_most_twice(&mut self, build: &mut Build) -> Result<Option<BuildFailure>> {
+        let started = Instant::now();
+        let first = self.run(build.id).await?;
+        if first.is_none() || started.elapsed() >= self.site.recipe.time_limit {
+            return Ok(first);
+        }
+        let second = self.run(build.id).await?;
+        // It may have passed only by taking a half-written file for finished, so it proves nothing,
+        // unless these sources turn out always to need two tries.
+        if second.is_none() && !self.worktree.has_needed_two_tries(&build.source) {
+            (build.clean, build.after) = (false, None);
+        }
+        Ok(second)
+    }
+
+    async fn run(&self, id: BuildId) -> Result<Option<BuildFailure>> {
+        let (recipe, tree) = (&self.site.recipe, self.worktree.slot.tree());
+        let Some(script) = &recipe.command else {
+            return Ok(None);
+        };
+        let mut command = process::command("/bin/sh");
+        command
+            .args(["-c", script])
+            .current_dir(&tree)
+            .env("PWD", &tree);
+        let output = process::run_until(command, recipe.time_limit, self.stop.cancelled()).await?;
+        let output = output.ok_or(Cancelled)?;
+        let log = text::plain(&[output.stdout.as_slice(), &output.stderr].concat());
+        // A log that cannot be kept is no reason to lose the build.
+        let _ = logs::keep(&self.site.folder, id, &log);
+        if is_full(&tree) {
+            return Err(Trouble(format!("no space left for {}", tree.display())).into());
+        }
+        if output.succeeded() {
+            return Ok(None);
+        }
+        Trouble::check(log.as_bytes())?;
+        Ok(Some(failure(output.ending, &log, recipe)))
+    }
+}
+
+fn failure(ending: Ending, log: &str, recipe: &Recipe) -> BuildFailure {
+    let log = logs::end_of(log, LOG_LINES_KEPT).to_owned();
+    // As when the machine runs out of memory.
+    let was_killed = log.contains("Killed");
+    let (reason, is_lasting) = match ending {
+        Ending::Exit(code) => (
+            format!("the build exits with status {code}"),
+            !matches!(code, 126 | 127 | 137 | 143) && !was_killed,
+        ),
+        Ending::Signal(signal) => (format!("the build dies of signal {signal}"), false),
+        Ending::TimedOut => {
+            let limit = humantime::format_duration(recipe.time_limit);
+            let reason = format!("the build takes over {limit} (--build-timeout)");
+            (reason, false)
+        }
+    };
+    BuildFailure {
+        reason,
+        log,
+        is_lasting,
+    }
+}
+
+fn is_full(folder: &Path) -> bool {
+    // The superuser may go on writing after `f_bavail` has reached zero.
+    let free = |disk: &rustix::fs::StatVfs| match rustix::process::geteuid().is_root() {
+        true => disk.f_bfree,
+        false => disk.f_bavail,
+    };
+    rustix::fs::statvfs(folder).is_ok_and(|disk| {
+        disk.f_blocks > 0 && free(&disk).saturating_mul(disk.f_frsize) < LEAST_ROOM
+    })
+}

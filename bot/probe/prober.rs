@@ -1,0 +1,176 @@
+//! The slots and the store as a whole: what they hold, and starting probes in them.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::task::JoinSet;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::conduct::{Conductor, Listener, News, Order, Shared, Target};
+use super::request::{Company, Request, Site, Subject};
+use super::slot::Slot;
+use super::worktree::Worktree;
+use super::{Build, Found, Job, Recipe, Run, Survey};
+use crate::corpus::is_executable;
+use crate::repo::Repo;
+
+pub struct Prober {
+    shared: Arc<Shared>,
+    slots: usize,
+    probes: JoinSet<()>,
+}
+
+/// A slot that can be built in.
+pub struct Vacancy {
+    pub slot: usize,
+    /// The key of the source that it built last, unless that build was cut short.
+    pub holds: Option<String>,
+    pub has_worktree: bool,
+}
+
+impl Prober {
+    /// The site's folder must be this prober's alone.
+    pub fn open(repo: Repo, site: Site, slots: usize) -> Result<Self> {
+        std::fs::create_dir_all(&site.folder)?;
+        let prober = Self {
+            shared: Arc::new(Shared::new(repo, site)),
+            slots,
+            probes: JoinSet::new(),
+        };
+        prober.tidy()?;
+        Ok(prober)
+    }
+
+    /// Clears what an earlier command left, and the worktrees of slots that there no longer are.
+    fn tidy(&self) -> Result<()> {
+        let in_use: Vec<usize> = self.vacancies().iter().map(|v| v.slot).collect();
+        for slot in Slot::all_in(&self.site().folder)? {
+            match Worktree::try_take(&slot, self.recipe().key(), false)? {
+                Some(mut worktree) if in_use.contains(&slot.number) => worktree.put_back()?,
+                Some(mut worktree) => worktree.discard()?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn site(&self) -> &Site {
+        &self.shared.site
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.site().recipe
+    }
+
+    /// How many probes may be under way at once.
+    pub fn capacity(&self) -> usize {
+        self.slots
+    }
+
+    /// The slots for new builds, whether or not a probe is under way there.
+    pub fn vacancies(&self) -> Vec<Vacancy> {
+        let slots = (0..).map(|number| self.site().slot(number));
+        let vacancy = |slot: Slot| Vacancy {
+            slot: slot.number,
+            holds: slot.holds(self.recipe().key()).map(|(_, source)| source),
+            has_worktree: slot.worktree().is_some(),
+        };
+        slots.take(self.slots).map(vacancy).collect()
+    }
+
+    /// Where the worktree that holds a build of `source` is now, and where it was during the build.
+    pub fn built_tree(&self, source: &str) -> Option<(PathBuf, PathBuf)> {
+        let mut vacancies = self.vacancies().into_iter();
+        let holder = vacancies.find(|vacancy| vacancy.holds.as_deref() == Some(source))?;
+        let slot = self.site().slot(holder.slot);
+        Some((slot.worktree()?, slot.tree()))
+    }
+
+    /// Whether tests can run on `build` without making it again.
+    pub fn has(&self, build: &Build) -> bool {
+        let slot = self.site().slot(build.slot);
+        match &build.artifacts {
+            _ if build.failure.is_some() => false,
+            Some(digest) => self.site().store().has(digest),
+            None => (slot.holds(self.recipe().key())).is_some_and(|(id, _)| id == build.id),
+        }
+    }
+
+    /// Starts a probe in a slot that has none under way. Its last news is [`News::Ended`], also
+    /// after it is cancelled by dropping what this returns.
+    pub fn start(&mut self, order: Order, listener: Listener) -> DropGuard {
+        let stop = CancellationToken::new();
+        let conductor = Conductor {
+            shared: Arc::clone(&self.shared),
+            slot: order.slot,
+            stop: stop.clone(),
+            listener,
+        };
+        self.probes.spawn(conductor.see_through(order));
+        stop.drop_guard()
+    }
+
+    /// Waits until the probes that were cancelled have left their slots.
+    pub async fn settle(&mut self) -> Result<()> {
+        while let Some(ended) = self.probes.join_next().await {
+            ended?;
+        }
+        Ok(())
+    }
+
+    /// The runs of one job. Fails with [`super::Lost`] unless it [has](Self::has) the build.
+    pub async fn run(&mut self, build: &Build, job: Job) -> Result<Vec<Run>> {
+        self.settle().await?;
+        let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
+        let order = Order {
+            slot: build.slot,
+            target: Target::Made(build.clone()),
+            jobs: vec![job],
+        };
+        let _probe = self.start(order, Box::new(move |news| _ = sender.send(news)));
+        let mut runs = Vec::new();
+        while let Some(news) = news.recv().await {
+            match news {
+                News::Ran(tasks) => runs.extend(tasks.into_iter().flat_map(|task| task.runs)),
+                News::Ended(ended) => ended?,
+                _ => {}
+            }
+        }
+        self.settle().await?;
+        Ok(runs)
+    }
+
+    pub async fn survey(&mut self, build: &Build, paths: &BTreeSet<String>) -> Result<Survey> {
+        let root = self.enter(build).await?;
+        let look = |path: &str| match root.join(path) {
+            path if is_executable(&path) => Found::Program,
+            path if path.exists() => Found::Other,
+            _ => Found::Nothing,
+        };
+        Ok(paths
+            .iter()
+            .map(|path| (path.clone(), look(path)))
+            .collect())
+    }
+
+    /// Makes `build` what is found at the path at which it was made, and returns that path.
+    pub async fn enter(&mut self, build: &Build) -> Result<PathBuf> {
+        self.settle().await?;
+        let request = Request {
+            site: self.site().clone(),
+            slot: build.slot,
+            subject: Subject::Made(build.clone()),
+            tasks: Vec::new(),
+            company: Company::OtherSlots,
+        };
+        // As a task of its own, which keeps the slot until it is done even if we stop waiting.
+        let (sender, answer) = tokio::sync::oneshot::channel();
+        self.probes.spawn(async move {
+            _ = sender.send(request.carry_out(&CancellationToken::new()).await);
+        });
+        answer.await??;
+        Ok(self.site().slot(build.slot).tree())
+    }
+}

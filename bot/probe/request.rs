@@ -1,0 +1,247 @@
+//! A piece of work for one slot, as plain data, and how it is carried out: the same on this
+//! machine and on a cluster's node.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::execute::Place;
+use super::make::Maker;
+use super::replay::{self, Task};
+use super::slot::Slot;
+use super::store::{Pin, Store};
+use super::worktree::{Watched, Worktree};
+use super::{Build, Cancelled, Lost, Recipe};
+use crate::error::{Advice, advise};
+use crate::repo::Checkout;
+use crate::verdict::Trouble;
+
+/// How long to wait before each new try after trouble.
+const PAUSES: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_secs(1),
+    Duration::from_secs(3),
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub site: Site,
+    pub slot: usize,
+    pub subject: Subject,
+    pub tasks: Vec<Task>,
+    pub company: Company,
+}
+
+/// What all requests of one prober have in common.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Site {
+    /// Holds the slots and the store.
+    pub folder: PathBuf,
+    pub recipe: Recipe,
+    pub store_limit: u64,
+    /// How many tests one request runs at once.
+    pub workers: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Subject {
+    New {
+        /// Its [`super::Source::key`].
+        source: String,
+        checkout: Checkout,
+        clean: bool,
+    },
+    Made(Build),
+}
+
+/// What else is going on while a request is carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Company {
+    /// Work in other slots.
+    OtherSlots,
+    /// Also other shards of one replay, on the build that the slot already shows.
+    OtherShards,
+    /// Nothing of ours, so that a timeout can be believed.
+    Nobody,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub build: Build,
+    /// Those of the request, with their runs.
+    pub tasks: Vec<Task>,
+}
+
+impl Site {
+    pub fn slot(&self, number: usize) -> Slot {
+        Slot::new(&self.folder, number)
+    }
+
+    pub fn store(&self) -> Store {
+        Store::at(self.folder.join("builds"), self.store_limit)
+    }
+}
+
+impl Request {
+    /// Fails with [`Cancelled`] soon after `stop`, with [`Lost`] if the build is gone, and
+    /// otherwise only for trouble that outlasts several tries. A [`Subject::Made`] is left standing
+    /// at the slot's path even if there are no tasks.
+    pub async fn carry_out(self, stop: &CancellationToken) -> Result<Answer> {
+        let mut worktree = self.take_slot(stop).await?;
+        let (build, _pin) = match &self.subject {
+            Subject::Made(build) => (build.clone(), None),
+            Subject::New {
+                source,
+                checkout,
+                clean,
+            } => {
+                let maker = Maker {
+                    site: &self.site,
+                    worktree: &mut worktree,
+                    stop,
+                };
+                build_patiently(maker, source, checkout, *clean).await?
+            }
+        };
+        let is_to_run = !self.tasks.is_empty() || matches!(self.subject, Subject::Made(_));
+        let mut tries = Tries::on(&self.site);
+        let mut tasks = Vec::new();
+        while is_to_run && build.failure.is_none() {
+            match self.run(&mut worktree, &build, stop).await {
+                Ok(done) => {
+                    tasks = done;
+                    break;
+                }
+                Err(error) => tries.wait_after(error).await?,
+            }
+        }
+        Ok(Answer { build, tasks })
+    }
+
+    async fn take_slot(&self, stop: &CancellationToken) -> Result<Worktree> {
+        let (slot, recipe) = (self.site.slot(self.slot), self.site.recipe.key());
+        let mut tries = Tries::on(&self.site);
+        while !stop.is_cancelled() {
+            match Worktree::try_take(&slot, recipe, self.company == Company::OtherShards) {
+                Ok(Some(worktree)) => return Ok(worktree),
+                Ok(None) => tokio::time::sleep(Duration::from_millis(10)).await,
+                Err(error) => tries.wait_after(error).await?,
+            }
+        }
+        Err(Cancelled.into())
+    }
+
+    async fn run(
+        &self,
+        worktree: &mut Worktree,
+        build: &Build,
+        stop: &CancellationToken,
+    ) -> Result<Vec<Task>> {
+        match self.company {
+            Company::OtherShards => ensure!(worktree.is_showing(build), Lost),
+            _ => worktree.show(build, &self.site.store()).await?,
+        }
+        let (root, scratch) = (&worktree.slot.tree(), &worktree.slot.scratch());
+        fs::create_dir_all(scratch)?;
+        let watched = [Watched::start(root)?, Watched::start(scratch)?];
+        let (place, is_alone) = (Place { root, scratch }, self.company == Company::Nobody);
+        let runs = replay::run_all(self.tasks.clone(), place, self.site.workers, is_alone);
+        let tasks = stop.run_until_cancelled(runs).await.ok_or(Cancelled)?;
+        if !(watched.iter().all(Watched::is_still_there) && worktree.is_showing(build)) {
+            // Others may be using what is left, so it is only marked as nothing to go by.
+            crate::files::remove(&worktree.slot.showing_file())?;
+            return Err(Lost.into());
+        }
+        tasks
+    }
+}
+
+async fn build_patiently(
+    mut maker: Maker<'_>,
+    source: &str,
+    checkout: &Checkout,
+    clean: bool,
+) -> Result<(Build, Option<Pin>)> {
+    let mut tries = Tries::on(maker.site);
+    loop {
+        let attempt = async {
+            let mut build = maker.make(source, checkout, clean).await?;
+            let pin = store(maker.site, &mut build, checkout.time).await?;
+            maker.worktree.finish(&build)?;
+            anyhow::Ok((build, pin))
+        };
+        match attempt.await {
+            Err(error) if !is_final(&error) => {
+                // Whatever was half written must not be built on.
+                maker.worktree.discard()?;
+                tries.wait_after(error).await?;
+            }
+            settled => return settled,
+        }
+    }
+}
+
+/// A full disk does not cost the build, as long as room can be made.
+async fn store(site: &Site, build: &mut Build, place: i64) -> Result<Option<Pin>> {
+    let (tree, patterns) = (site.slot(build.slot).tree(), &site.recipe.artifacts);
+    let mut tries = Tries::on(site);
+    while build.failure.is_none() && !patterns.is_empty() {
+        match site.store().put(&tree, patterns, place).await {
+            Ok(Ok(pin)) => {
+                build.artifacts = Some(pin.digest.clone());
+                return Ok(Some(pin));
+            }
+            Ok(Err(failure)) => {
+                ensure!(tree.exists(), "{} was deleted", tree.display());
+                build.failure = Some(failure);
+            }
+            Err(error) if is_full_disk(&error) => tries.wait_after(error).await?,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+/// Paces the tries at one step.
+pub struct Tries<'a> {
+    site: &'a Site,
+    made: usize,
+}
+
+impl<'a> Tries<'a> {
+    pub fn on(site: &'a Site) -> Self {
+        Self { site, made: 0 }
+    }
+
+    /// Returns when it is time for another try, or fails if there is to be none.
+    pub async fn wait_after(&mut self, error: anyhow::Error) -> Result<()> {
+        if is_final(&error) {
+            return Err(error);
+        }
+        let Some(&pause) = PAUSES.get(self.made) else {
+            return Err(advise(
+                format!("gave up after {} tries: {error:#}", self.made + 1),
+                "mend that and run the same command again; finished work is kept",
+            ));
+        };
+        self.made += 1;
+        if is_full_disk(&error) {
+            // If that fails too, the next try says what is wrong.
+            let _ = self.site.store().make_room().await;
+        }
+        tokio::time::sleep(pause).await;
+        Ok(())
+    }
+}
+
+fn is_final(error: &anyhow::Error) -> bool {
+    error.is::<Advice>() || error.is::<Cancelled>() || error.is::<Lost>()
+}
+
+fn is_full_disk(error: &anyhow::Error) -> bool {
+    Trouble::check(format!("{error:#}").as_bytes()).is_err()
+}
