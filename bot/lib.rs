@@ -20,6 +20,7 @@ pub mod search;
 pub mod service;
 pub mod signature;
 mod text;
+pub mod trace;
 pub mod triage;
 pub mod verdict;
 mod web;

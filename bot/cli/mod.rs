@@ -55,6 +55,8 @@ enum Command {
     /// Runs an untrusted test, inside the sandbox
     #[command(hide = true)]
     Confined,
+    #[command(hide = true)]
+    Trace(crate::trace::Args),
     Signature(signature::Args),
     CheckIr(check_ir::Args),
 }
@@ -99,6 +101,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Reduce(args) => reduce::run(&args),
         Command::Interesting(args) => until_interrupted(reduce::interesting(args)),
         Command::Confined => until_interrupted(confined()),
+        Command::Trace(args) => crate::trace::run(&args),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
     }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -10,9 +12,12 @@ use serde_json::json;
 use super::{Printout, read_input};
 use crate::config::Options;
 use crate::error::advise;
+use crate::process;
 use crate::rank::{self, Clues, Suspect};
 use crate::repo::{Id, Origin, Repo};
-use crate::text::counted;
+use crate::signature::{Ending, Signature};
+use crate::text::{self, counted};
+use crate::trace::Recording;
 
 /// Rank the commits of a range by how likely each is to have caused the failure in a log
 ///
@@ -32,19 +37,33 @@ pub struct Args {
     bad: String,
 
     /// A compiler's output or a whole CI log; `-` for standard input
-    #[arg(long, value_name = "FILE")]
-    log: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "command")]
+    log: Option<PathBuf>,
 
     /// A commit to leave out
     #[arg(long, value_name = "REV")]
     exclude: Vec<String>,
+
+    /// The folder that holds your build of the bad commit, for COMMAND
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "command")]
+    built: PathBuf,
+
+    /// The time limit of COMMAND
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+
+    /// A command that shows the failure. It is run once, here, to see which functions it executes
+    #[arg(last = true)]
+    command: Vec<String>,
 }
 
 /// In text, the commits after these get no reasons.
 const MOST_EXPLAINED: usize = 10;
 
 pub async fn run(args: Args) -> Result<Printout> {
-    let clues = Clues::from_log(&read_input(&args.log)?);
+    // SAFETY: nothing uses libgit2 yet. A damaged file could only spoil a guess, and checking them
+    // all takes a quarter of the time.
+    unsafe { git2::opts::strict_hash_verification(false) };
     let options = Options {
         repo: args.repo.clone(),
         ..Options::default()
@@ -57,7 +76,9 @@ pub async fn run(args: Args) -> Result<Printout> {
         Origin::Url(_) => config.state.join("suspects"),
     };
     let repo = Repo::open(config.origin, &folder).await?;
-    let mut suspects = rank::rank(&repo, &args.commits(&repo).await?, &clues).await?;
+    let commits = args.commits(&repo).await?;
+    let clues = args.clues().await?;
+    let mut suspects = rank::rank(&repo, &commits, &clues).await?;
     suspects.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     Ok(Printout {
         text: as_text(&suspects, &clues)?,
@@ -67,6 +88,42 @@ pub async fn run(args: Args) -> Result<Printout> {
 }
 
 impl Args {
+    async fn clues(&self) -> Result<Clues> {
+        let log = self.log.as_deref().map(read_input).transpose()?;
+        let logged = log.map(|log| Clues::from_log(&log));
+        if self.command.is_empty() {
+            return Ok(logged.unwrap_or_default());
+        }
+        let recording = Recording::start(&self.built)?;
+        let mut traced = process::command(std::env::current_exe()?);
+        traced.args(recording.arguments()).args(&self.command);
+        let output = process::run(traced, self.timeout).await?;
+        if let Ending::Exit(126 | 127) = output.ending {
+            let complaint = text::plain(&output.stderr);
+            return Err(advise(
+                format!(
+                    "the command cannot be run: {}",
+                    text::last_lines(&complaint, 3)
+                ),
+                "check its spelling; it runs in the current folder",
+            ));
+        }
+        let mut clues = logged.unwrap_or_else(|| {
+            let signature = (!output.succeeded())
+                .then(|| Signature::of_streams(output.ending, &output.stderr, &output.stdout));
+            Clues::of_failure(signature, &output.log())
+        });
+        clues.reproducer = vec![self.command.join(" ")];
+        clues.executed = recording.finish()?.map(Arc::new);
+        if clues.executed.is_none() {
+            let built = self.built.display();
+            eprintln!(
+                "No function of a program under `{built}` was seen to run: check --built, and that the programs are not stripped."
+            );
+        }
+        Ok(clues)
+    }
+
     /// Newest first.
     async fn commits(&self, repo: &Repo) -> Result<Vec<Id>> {
         let (good, bad) = (

@@ -1,11 +1,12 @@
 //! What is known of a failure before any commit is tested.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
 use crate::signature::{self, Signature};
+use crate::trace::Executed;
 
 /// A longer log is cut down to the lines around its complaints.
 const MOST_LINES: usize = 80;
@@ -22,6 +23,8 @@ pub struct Clues {
     pub reproducer: Vec<String>,
     /// The pass that does the damage.
     pub pass: Option<String>,
+    /// What the reproducer executed on the bad build.
+    pub executed: Option<Arc<Executed>>,
 }
 
 impl Clues {
@@ -45,7 +48,7 @@ impl Clues {
             pass: pass.map(str::to_owned),
             lines,
             signature,
-            reproducer: Vec::new(),
+            ..Self::default()
         }
     }
 }

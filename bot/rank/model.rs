@@ -3,7 +3,7 @@
 //! A commit's score is the weighted sum of its features, and its share is `exp(score)` over that
 //! of all commits. `scripts/bench suspects` fits the weights.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Suspect;
 use super::overlap::{Link, Overlap};
@@ -13,114 +13,181 @@ use crate::repo::Id;
 const FLOOR: f64 = 0.05;
 
 /// Each link with its name, its weight, and the reason that it gives, where `{}` is the terms.
+/// Reasons are given in this order, since a file says more to a reader than a word.
 #[rustfmt::skip]
-const LINKS: &[(Link, &str, f64, &str)] = &[
-    (Link::Site, "site", 0.4, "changes {}, which raised the failure"),
-    (Link::Frame, "frame", 0.4, "changes {}, on the failure's stack"),
-    (Link::Pass, "pass", 0.7, "changes the guilty pass, {}"),
-    (Link::Source, "source", 0.4, "changes {}, named in the log"),
-    (Link::Test, "test", 0.6, "changes the test {}"),
-    (Link::Stem, "stem", 0.2, "changes a file named after {}"),
-    (Link::Added, "added", 0.3, "adds code that mentions {}"),
-    (Link::Phrase, "phrase", 0.3, "adds the words {}"),
-    (Link::SubjectWord, "subject-word", 0.2, "its subject mentions {}"),
-    (Link::PathWord, "path-word", 0.2, "its paths mention {}"),
-    (Link::Target, "target", 0.3, "changes the back end for {}"),
+const LINKS: [(Link, &str, f64, &str); 16] = [
+    // This one is not fitted: the cases have too few passes.
+    (Link::Pass, "pass", 1.0, "changes the guilty pass, {}"),
+    (Link::Source, "source", 0.21, "changes {}, which the failure names"),
+    (Link::Line, "line", 0.49, "changes {} near the line that the failure names"),
+    (Link::Test, "test", 0.51, "changes the test {}"),
+    (Link::Stem, "stem", 0.21, "changes a file named {}"),
+    (Link::Function, "function", 0.1, "changes the body of {}"),
+    (Link::Target, "target", 0.1, "changes the back end for {}"),
+    (Link::Phrase, "phrase", 0.44, "adds the words {}"),
+    (Link::Identifier, "identifier", 0.29, "changes lines that use {}"),
+    (Link::LiteralInFile, "literal-in-file", 0.28, "changes a file that has {}"),
+    (Link::SubjectWord, "subject-word", 0.14, "its subject mentions {}"),
+    (Link::MessageWord, "message-word", 0.53, "its message mentions {}"),
+    (Link::PathWord, "path-word", 0.22, "its paths mention {}"),
+    (Link::ChangedWord, "changed-word", 0.45, "its diff mentions {}"),
+    (Link::NearWord, "near-word", 0.39, "changes code near {}"),
+    (Link::TestWord, "test-word", 0.33, "its tests or docs mention {}"),
 ];
 
 type Measure = fn(&Overlap) -> f64;
 
 /// What counts whatever the log says: name, weight, value and reason.
 #[rustfmt::skip]
-const TRAITS: &[(&str, f64, Measure, &str)] = &[
-    ("size", 0.3, |c| (c.added_lines as f64).ln_1p(), ""),
-    ("no-source", -0.5, |c| f64::from(c.sources == 0), "changes only tests or docs"),
-    ("tidying", -0.5, |c| f64::from(c.is_tidying), "its subject says that it only tidies"),
-    ("other-target", -1.0, |c| f64::from(c.is_for_other_targets), "changes only another target"),
+const TRAITS: [(&str, f64, Measure, &str); 6] = [
+    ("size", 0.4, size, ""),
+    ("no-source", -0.5, |commit| f64::from(!commit.has_sources), "changes only tests or docs"),
+    ("tidying", -0.45, |commit| f64::from(commit.is_tidying), "its subject says that it only tidies"),
+    ("enabling", 0.9, |commit| f64::from(commit.is_enabling), "its subject says that it turns something on"),
+    ("revert", -0.6, |commit| f64::from(commit.subject.starts_with("Revert")), "it is a revert"),
+    ("other-target", -0.3, |commit| f64::from(commit.is_for_other_targets), "changes only another back end"),
 ];
 
-/// A reason is given if it at least doubles or nearly halves the odds.
-const LEAST_EFFECT_TOLD: f64 = 0.5;
-const MOST_REASONS: usize = 3;
-const MOST_TERMS_TOLD: usize = 3;
+/// A large commit shares words with any log, so its size must not count twice.
+const SIZE_BESIDE_WORDS: f64 = -0.3;
 
-/// How many commits share each term with the failure in each way.
-type Counts<'a> = HashMap<(Link, &'a str), usize>;
+/// The words of a log with fewer count in part: they are strays in some output, not a message.
+const WORDS_OF_A_FULL_LOG: f64 = 3.0;
+
+/// A term counts for little until fewer than one in this many commits has it.
+const COMMON: f64 = 4.0;
+
+/// Smaller changes to a score are not given as reasons.
+const LEAST_EFFECT_TOLD: f64 = 0.4;
+const MOST_REASONS: usize = 3;
+const MOST_TERMS_TOLD: usize = 2;
+
+/// What a commit is measured against.
+struct Field<'a> {
+    commits: f64,
+    /// For each link and term, how many commits have it.
+    sharers: HashMap<Link, HashMap<&'a str, usize>>,
+    /// From 0 to 1, how many words the failure has.
+    wordiness: f64,
+    /// Unless some commit's code ran, the trace may have missed the compiler.
+    trusts_trace: bool,
+}
 
 #[derive(Default)]
 struct Tally {
     score: f64,
     features: BTreeMap<&'static str, f64>,
-    reasons: Vec<(f64, String)>,
+    reasons: Vec<String>,
+    /// A second reason about one term adds nothing for a reader.
+    told: HashSet<String>,
 }
 
-pub fn judge(commits: &[Id], overlaps: Vec<Overlap>) -> Vec<Suspect> {
-    let mut counts = Counts::new();
-    for (&link, terms) in overlaps.iter().flat_map(|overlap| &overlap.terms) {
-        for term in terms {
-            *counts.entry((link, term)).or_default() += 1;
-        }
-    }
-    let all = commits.len() as f64;
+/// `words` is how many the failure has.
+pub fn judge(commits: &[Id], overlaps: &[Overlap], words: usize) -> Vec<Suspect> {
+    let field = Field::of(overlaps, words);
     let tallies: Vec<Tally> = overlaps
         .iter()
-        .map(|overlap| Tally::of(overlap, &counts, all))
+        .map(|overlap| field.tally(overlap))
         .collect();
-    let best = tallies
-        .iter()
-        .map(|tally| tally.score)
-        .fold(f64::MIN, f64::max);
+    let best = (tallies.iter().map(|tally| tally.score)).fold(f64::MIN, f64::max);
     let total: f64 = tallies.iter().map(|tally| (tally.score - best).exp()).sum();
-    let suspects =
-        (commits.iter().zip(overlaps).zip(tallies)).map(|((commit, overlap), tally)| Suspect {
-            commit: commit.clone(),
-            subject: overlap.subject,
-            probability: (1.0 - FLOOR) * (tally.score - best).exp() / total + FLOOR / all,
-            why: strongest(tally.reasons),
-            features: tally.features,
-        });
-    suspects.collect()
+    let all = commits.iter().zip(overlaps).zip(tallies);
+    all.map(|((commit, overlap), tally)| Suspect {
+        commit: commit.clone(),
+        subject: overlap.subject.clone(),
+        probability: (1.0 - FLOOR) * (tally.score - best).exp() / total + FLOOR / field.commits,
+        why: tally.reasons,
+        features: tally.features,
+    })
+    .collect()
+}
+
+impl<'a> Field<'a> {
+    fn of(overlaps: &'a [Overlap], words: usize) -> Self {
+        let mut sharers = HashMap::<Link, HashMap<&str, usize>>::new();
+        for (&link, terms) in overlaps.iter().flat_map(|overlap| &overlap.terms) {
+            for term in terms {
+                *sharers.entry(link).or_default().entry(term).or_default() += 1;
+            }
+        }
+        Self {
+            commits: overlaps.len() as f64,
+            sharers,
+            wordiness: (words as f64 / WORDS_OF_A_FULL_LOG).min(1.0),
+            trusts_trace: overlaps.iter().any(|overlap| overlap.reached.is_near()),
+        }
+    }
+
+    fn tally(&self, overlap: &Overlap) -> Tally {
+        let mut tally = Tally::default();
+        if self.trusts_trace {
+            tally.count("execution", 1.0, overlap.reached.odds().ln());
+            tally.reasons.extend(overlap.reached.reason());
+        }
+        for (link, name, weight, reason) in LINKS {
+            let Some(terms) = overlap.terms.get(&link) else {
+                continue;
+            };
+            let sharers = &self.sharers[&link];
+            let mut terms: Vec<_> = terms
+                .iter()
+                .map(|term| (sharers[term.as_str()], term))
+                .collect();
+            terms.sort();
+            let rarity: f64 = terms
+                .iter()
+                .map(|&(count, _)| self.commits / count as f64)
+                .sum();
+            // Of a long log's many terms, some are bound to be rare.
+            let value = (rarity / COMMON / (sharers.len() as f64).sqrt()).ln_1p();
+            let value = value
+                * if link.is_by_word() {
+                    self.wordiness
+                } else {
+                    1.0
+                };
+            let rarest = terms.iter().take(MOST_TERMS_TOLD);
+            let rarest: Vec<String> = rarest.map(|(_, term)| format!("`{term}`")).collect();
+            let effect = tally.count(name, weight, value);
+            tally.explain(
+                effect,
+                &reason.replace("{}", &rarest.join(" and ")),
+                terms[0].1,
+            );
+        }
+        for (name, weight, measure, reason) in TRAITS {
+            let effect = tally.count(name, weight, measure(overlap));
+            tally.explain(effect, reason, name);
+        }
+        tally.count(
+            "size-beside-words",
+            SIZE_BESIDE_WORDS,
+            size(overlap) * self.wordiness,
+        );
+        tally
+    }
+}
+
+fn size(commit: &Overlap) -> f64 {
+    (commit.lines_added_to_sources.min(200) as f64).ln_1p()
 }
 
 impl Tally {
-    fn of(overlap: &Overlap, counts: &Counts, all: f64) -> Self {
-        let mut tally = Self::default();
-        for &(link, name, weight, reason) in LINKS {
-            let terms = overlap.terms.get(&link).into_iter().flatten();
-            let mut terms: Vec<_> = terms
-                .map(|term| (counts[&(link, term.as_str())], term))
-                .collect();
-            terms.sort();
-            let odds: f64 = terms
-                .iter()
-                .map(|&(count, _)| all / count as f64 - 1.0)
-                .sum();
-            let rarest = terms
-                .iter()
-                .take(MOST_TERMS_TOLD)
-                .map(|(_, term)| format!("`{term}`"));
-            let reason = reason.replace("{}", &rarest.collect::<Vec<_>>().join(", "));
-            tally.add(name, weight, odds.ln_1p(), reason);
-        }
-        for &(name, weight, measure, reason) in TRAITS {
-            tally.add(name, weight, measure(overlap), reason.to_owned());
-        }
-        tally
-    }
-
-    fn add(&mut self, name: &'static str, weight: f64, value: f64, reason: String) {
-        let effect = weight * value;
-        self.score += effect;
+    /// Gives the change to the score.
+    fn count(&mut self, feature: &'static str, weight: f64, value: f64) -> f64 {
         self.features
-            .extend((value != 0.0).then_some((name, value)));
-        if effect.abs() >= LEAST_EFFECT_TOLD && !reason.is_empty() {
-            self.reasons.push((effect.abs(), reason));
+            .extend((value != 0.0).then_some((feature, value)));
+        self.score += weight * value;
+        weight * value
+    }
+
+    fn explain(&mut self, effect: f64, text: &str, about: &str) {
+        if effect.abs() >= LEAST_EFFECT_TOLD
+            && !text.is_empty()
+            && self.reasons.len() < MOST_REASONS
+            && self.told.insert(about.to_lowercase())
+        {
+            self.reasons.push(text.to_owned());
         }
     }
-}
-
-fn strongest(mut reasons: Vec<(f64, String)>) -> Vec<String> {
-    reasons.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let strongest = reasons.into_iter().take(MOST_REASONS);
-    strongest.map(|(_, reason)| reason).collect()
 }

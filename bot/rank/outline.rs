@@ -67,7 +67,7 @@ impl<'a> Outline<'a> {
                     .as_ref()
                     .is_none_or(|open| open.ends_before(code, indent))
                 {
-                    open = declared(code, language).map(|function| Open {
+                    open = declared(code, indent, language).map(|function| Open {
                         function,
                         indent,
                         has_body: false,
@@ -150,7 +150,7 @@ fn indent_of(line: &[u8]) -> usize {
 }
 
 /// The function whose declaration starts on this line, which is outside any other function.
-fn declared(code: &[u8], language: Language) -> Option<Function<'_>> {
+fn declared(code: &[u8], indent: usize, language: Language) -> Option<Function<'_>> {
     if language == Language::Rust {
         let mut names = words::names(code);
         let qualifiers = [
@@ -169,6 +169,10 @@ fn declared(code: &[u8], language: Language) -> Option<Function<'_>> {
     let (head, name) = split_last_name(head);
     // Names in capitals are macros.
     if !name.bytes().any(|byte| byte.is_ascii_lowercase()) || name == "operator" {
+        return None;
+    }
+    // That is a call in a table.
+    if head.is_empty() && indent > 0 {
         return None;
     }
     let owner = head.strip_suffix(b"::").map(|head| split_last_name(head).1);

@@ -5,52 +5,69 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::execution::Reached;
 use super::outline::{Language, Outline};
 use super::targets;
 use super::vocabulary::{Vocabulary, is_same_file};
 use super::words::{self, squashed};
-use crate::repo::{Diff, FileDiff};
+use crate::repo::{Diff, FileDiff, Version};
+use crate::trace::Executed;
 
-/// A way in which a commit and a failure can share a term.
+/// Code within this many bytes of a change is near it: about fifteen lines.
+const NEAR: usize = 600;
+
+/// Of one file's changed lines, only the first are searched.
+const MOST_LINES_SEARCHED: usize = 500;
+
+/// A way in which a commit and a failure can share a term. `model` says what each means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Link {
-    Site,
-    Frame,
     Pass,
     Source,
+    Line,
     Test,
-    NewTest,
     Stem,
-    Folder,
     Function,
-    Added,
-    AddedTest,
-    Removed,
-    Message,
-    Phrase,
-    SubjectWord,
-    PathWord,
-    BodyWord,
-    FunctionWord,
-    AddedWord,
     Target,
+    Phrase,
+    Identifier,
+    LiteralInFile,
+    SubjectWord,
+    MessageWord,
+    PathWord,
+    ChangedWord,
+    NearWord,
+    TestWord,
 }
 
-#[derive(Default, Debug)]
+#[derive(Default)]
 pub struct Overlap {
     pub subject: String,
     pub terms: BTreeMap<Link, BTreeSet<String>>,
-    /// The files that are neither tests nor docs, and the lines that it adds to them.
-    pub sources: usize,
-    pub added_lines: usize,
+    /// Sources are the files that are neither tests nor docs.
+    pub has_sources: bool,
+    pub lines_added_to_sources: usize,
     /// Its subject says that it changes no behaviour.
     pub is_tidying: bool,
-    /// The failure names targets, and all its sources belong to others.
+    /// Its subject says that it turns something on, which lets much more code run than it changes.
+    pub is_enabling: bool,
+    /// All its sources belong to targets that the failure does not name.
     pub is_for_other_targets: bool,
+    pub reached: Reached,
+}
+
+impl Link {
+    pub fn is_by_word(self) -> bool {
+        use Link::{ChangedWord, MessageWord, NearWord, PathWord, SubjectWord, TestWord};
+        matches!(
+            self,
+            SubjectWord | MessageWord | PathWord | ChangedWord | NearWord | TestWord
+        )
+    }
 }
 
 impl Overlap {
-    pub fn of(diff: &Diff, failure: &Vocabulary) -> Self {
+    pub fn of(diff: &Diff, failure: &Vocabulary, executed: Option<&Executed>) -> Self {
         static TIDYING: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = concat!(
                 r"(?i-u)\b(?:NFCI?|no functional\w*|typos?|comments?|whitespace|formatting",
@@ -58,114 +75,113 @@ impl Overlap {
             );
             Regex::new(pattern).expect("it is valid")
         });
-        let sources = || diff.files.iter().filter(|file| !file.is_test_or_doc);
-        let is_for_another = |file: &FileDiff| {
+        static ENABLING: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i-u)\b(?:enable[sd]?|activate|turn on|default)\b").expect("it is valid")
+        });
+        let (others, sources): (Vec<_>, Vec<_>) =
+            diff.files.iter().partition(|file| file.is_test_or_doc);
+        let is_for_another = |file: &&FileDiff| {
             let target = targets::named_in(&file.path).next();
             target.is_some_and(|target| !failure.targets.contains(target))
         };
-        let for_others = sources().count() > 0 && sources().all(is_for_another);
         let mut overlap = Self {
             subject: diff.subject.clone(),
-            terms: BTreeMap::new(),
-            sources: sources().count(),
-            added_lines: sources().map(|file| file.new.changed.len()).sum(),
+            has_sources: !sources.is_empty(),
+            lines_added_to_sources: sources.iter().map(|file| file.new.changed.len()).sum(),
             is_tidying: TIDYING.is_match(&diff.subject),
-            is_for_other_targets: for_others && !failure.targets.is_empty(),
+            is_enabling: ENABLING.is_match(&diff.subject),
+            is_for_other_targets: !sources.is_empty() && sources.iter().all(is_for_another),
+            ..Self::default()
         };
-        overlap.read_message(diff, failure);
+        let message = [&diff.subject, &diff.body].map(String::as_bytes);
+        overlap.add(Link::SubjectWord, failure.words_in([message[0]]));
+        overlap.add(Link::MessageWord, failure.words_in(message));
         for file in &diff.files {
-            overlap.read_path(file, failure);
-            overlap.read_lines(file, failure);
+            overlap.read_any_file(file, failure);
+        }
+        for file in others {
+            overlap.add(Link::TestWord, failure.words_in(changed_lines(&file.new)));
+        }
+        for file in sources {
+            overlap.read_source(file, failure);
+            overlap.read_functions(file, failure, executed);
         }
         overlap
     }
 
-    fn read_message(&mut self, diff: &Diff, failure: &Vocabulary) {
-        let message = [&diff.subject, &diff.body].map(String::as_bytes);
-        let [identifiers, _] = failure.find_in(message.into_iter());
-        self.add(Link::Message, identifiers);
-        self.add_words(Link::SubjectWord, &diff.subject, failure);
-        self.add_words(Link::BodyWord, &diff.body, failure);
-    }
-
-    fn read_path(&mut self, file: &FileDiff, failure: &Vocabulary) {
+    fn read_any_file(&mut self, file: &FileDiff, failure: &Vocabulary) {
         let (path, name) = (file.path.as_str(), words::file_name(&file.path));
-        if failure
-            .paths
-            .iter()
-            .any(|logged| is_same_file(logged, path))
-        {
-            let link = if file.is_test_or_doc {
-                Link::Test
-            } else {
-                Link::Source
-            };
-            self.add(link, [name]);
-            if file.old.text.is_empty() {
-                self.add(Link::NewTest, [name]);
+        let places = failure.places.get(name).into_iter().flatten();
+        for (_, line) in places.filter(|(logged, _)| is_same_file(logged, path)) {
+            self.add(
+                if file.is_test_or_doc {
+                    Link::Test
+                } else {
+                    Link::Source
+                },
+                [name],
+            );
+            if line.is_some_and(|line| is_near_a_change(&file.new, line)) {
+                self.add(Link::Line, [name]);
             }
         }
         if failure.stems.contains(&squashed(words::stem(path))) {
             self.add(Link::Stem, [words::stem(path)]);
         }
-        let folders = words::folders(path).filter(|folder| failure.folders.contains(*folder));
-        self.add(Link::Folder, folders);
-        self.add_words(Link::PathWord, path, failure);
-        if file.is_test_or_doc {
-            return;
-        }
-        if (failure.site.as_ref()).is_some_and(|site| is_same_file(site, path)) {
-            self.add(Link::Site, [name]);
-        }
+        self.add(Link::PathWord, failure.words_in([path.as_bytes()]));
+        self.add(Link::Phrase, failure.phrases_in(changed_lines(&file.new)));
+        let lines = changed_lines(&file.old).chain(changed_lines(&file.new));
+        self.add(Link::Identifier, failure.identifiers_in(lines));
+    }
+
+    fn read_source(&mut self, file: &FileDiff, failure: &Vocabulary) {
         let is_named_after = |pass: &&String| {
-            let mut parts = path.split('/').map(squashed);
+            let mut parts = file.path.split('/').map(squashed);
             parts.any(|part| part.starts_with(*pass))
         };
         self.add(Link::Pass, failure.pass.iter().filter(is_named_after));
-        let targets = targets::named_in(path).filter(|target| failure.targets.contains(target));
-        self.add(Link::Target, targets);
-    }
-
-    fn read_lines(&mut self, file: &FileDiff, failure: &Vocabulary) {
-        let [identifiers, phrases] = failure.find_in(file.new.changed_lines());
+        let targets = targets::named_in(&file.path);
         self.add(
-            if file.is_test_or_doc {
-                Link::AddedTest
-            } else {
-                Link::Added
-            },
-            identifiers,
+            Link::Target,
+            targets.filter(|target| failure.targets.contains(target)),
         );
-        self.add(Link::Phrase, phrases);
-        let [identifiers, _] = failure.find_in(file.old.changed_lines());
-        self.add(Link::Removed, identifiers);
-        let Some(language) = Language::of(&file.path).filter(|_| !file.is_test_or_doc) else {
-            return;
+        let lines = changed_lines(&file.old).chain(changed_lines(&file.new));
+        self.add(Link::ChangedWord, failure.words_in(lines));
+        let edited = if file.new.changed.is_empty() {
+            &file.old
+        } else {
+            &file.new
         };
-        for line in file.new.changed_lines().take(300) {
-            self.add_words(Link::AddedWord, &String::from_utf8_lossy(line), failure);
-        }
-        let versions = [&file.old, &file.new].into_iter();
-        for version in versions.filter(|version| !version.changed.is_empty()) {
-            for function in Outline::of(version, language).changed.keys().flatten() {
-                if failure.frames.contains(function.name) {
-                    self.add(Link::Frame, [function.name]);
-                }
-                let names = function.owner.into_iter().chain([function.name]);
-                self.add(
-                    Link::Function,
-                    names.filter(|name| failure.has_identifier(name)),
-                );
-                self.add_words(Link::FunctionWord, function.name, failure);
-            }
-        }
+        self.add(Link::NearWord, failure.words_in(near_changes(edited)));
+        self.add(Link::LiteralInFile, failure.literals_in(&file.new.text));
     }
 
-    fn add_words(&mut self, link: Link, text: &str, failure: &Vocabulary) {
-        self.add(
-            link,
-            words::words(text).filter(|word| failure.words.contains(word)),
-        );
+    fn read_functions(
+        &mut self,
+        file: &FileDiff,
+        failure: &Vocabulary,
+        executed: Option<&Executed>,
+    ) {
+        let edited = [&file.old, &file.new]
+            .into_iter()
+            .filter(|version| !version.changed.is_empty());
+        let language = Language::of(&file.path);
+        let outlines: Vec<Outline> = edited
+            .filter_map(|version| Some(Outline::of(version, language?)))
+            .collect();
+        for function in outlines
+            .iter()
+            .flat_map(|outline| outline.changed.keys().flatten())
+        {
+            let names = function.owner.into_iter().chain([function.name]);
+            self.add(
+                Link::Function,
+                names.filter(|name| failure.names_function(name)),
+            );
+        }
+        if let Some(executed) = executed {
+            self.reached.add(file, &outlines, executed);
+        }
     }
 
     fn add(&mut self, link: Link, terms: impl IntoIterator<Item = impl Into<String>>) {
@@ -173,4 +189,36 @@ impl Overlap {
             self.terms.entry(link).or_default().insert(term.into());
         }
     }
+}
+
+fn changed_lines(version: &Version) -> impl Iterator<Item = &[u8]> {
+    let lines = version.changed.iter().take(MOST_LINES_SEARCHED);
+    lines.map(|line| &version.text[line.clone()])
+}
+
+fn near_changes(version: &Version) -> impl Iterator<Item = &[u8]> {
+    let mut stretches: Vec<[usize; 2]> = Vec::new();
+    for line in version.changed.iter().take(MOST_LINES_SEARCHED) {
+        let (start, end) = (
+            line.start.saturating_sub(NEAR),
+            version.text.len().min(line.end + NEAR),
+        );
+        match stretches.last_mut() {
+            Some([_, last_end]) if *last_end >= start => *last_end = end,
+            _ => stretches.push([start, end]),
+        }
+    }
+    stretches
+        .into_iter()
+        .map(|[start, end]| &version.text[start..end])
+}
+
+fn is_near_a_change(version: &Version, line: usize) -> bool {
+    let end = memchr::memchr_iter(b'\n', &version.text).nth(line.saturating_sub(1));
+    end.is_some_and(|end| {
+        version
+            .changed
+            .iter()
+            .any(|line| line.start.abs_diff(end) < NEAR)
+    })
 }

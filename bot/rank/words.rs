@@ -1,13 +1,17 @@
 //! Splits logs, paths and code into names and words.
 
-/// What failures and commits say whatever they are about, as [`words`] spells it.
-const COMMONPLACE: &str = "abort aborted actual all and any are assert assertion bin bool build \
-    but call can cannot char check clang code command const core could cpp diff differ doe dump \
-    dumped error exit exited expect expected fail failed failure false fatal fault file for found \
-    from function got has have home include input int into lib line llvm main may must new not \
-    note only out output pass passed program result return run running segmentation should \
-    signal src stack statu std stderr stdin stdout string test than that the thi tmp true \
-    unsigned use used usr value void warning was when which will with wrong";
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+/// What failures and commits say whatever they are about.
+const COMMONPLACE: &str = "abort actual all and any are assert assertion bin bool build but call \
+    can cannot char check clang code command const core could cpp diff differ does dump error exit \
+    expect fail failure false fatal fault file for found from function got has have home include \
+    input int into lib line llvm main may must new not note only out output pass program result \
+    return run running segmentation should signal src stack status std stderr stdin stdout still string \
+    test than that the this tmp true unsigned use used usr value void warning was when which will \
+    with wrong";
 
 /// Runs of letters, digits and underscores.
 pub fn names(text: &[u8]) -> impl Iterator<Item = &str> {
@@ -16,18 +20,26 @@ pub fn names(text: &[u8]) -> impl Iterator<Item = &str> {
         .filter_map(|name| str::from_utf8(name).ok())
 }
 
-/// The parts of each name, in lower case and singular: `lower`, `sve`, `load` for `lowerSVELoads`.
-pub fn words(text: &str) -> impl Iterator<Item = String> {
-    let parts = names(text.as_bytes()).flat_map(|name| name.split('_').flat_map(humps));
-    parts
-        .filter(|part| part.len() > 2 && !part.starts_with(|c: char| c.is_ascii_digit()))
-        .map(|part| {
-            let mut word = part.to_ascii_lowercase();
-            if word.len() > 3 && word.ends_with('s') && !word.ends_with("ss") {
-                word.pop();
-            }
-            word
-        })
+/// The parts of a name: `lower`, `SVE` and `Loads` for `lowerSVELoads`.
+pub fn words(name: &str) -> impl Iterator<Item = &str> {
+    let parts = name.split('_').flat_map(humps);
+    parts.filter(|part| part.len() > 2 && !part.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// Equal for `Schedule`, `scheduled`, `schedulers` and `scheduling`.
+pub fn root(word: &str) -> String {
+    let mut root = word.to_ascii_lowercase();
+    if root.len() > 3 && root.ends_with('s') && !root.ends_with("ss") {
+        root.pop();
+    }
+    let mut shortened = ["ing", "ed", "er", "e"]
+        .iter()
+        .filter_map(|end| root.strip_suffix(end));
+    let length = shortened
+        .find(|rest| rest.len() > 3)
+        .map_or(root.len(), str::len);
+    root.truncate(length);
+    root
 }
 
 fn humps(mut rest: &str) -> impl Iterator<Item = &str> {
@@ -46,7 +58,9 @@ fn humps(mut rest: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn is_commonplace(word: &str) -> bool {
-    COMMONPLACE.split(' ').any(|known| known == word)
+    static ROOTS: LazyLock<FxHashSet<String>> =
+        LazyLock::new(|| COMMONPLACE.split(' ').map(root).collect());
+    ROOTS.contains(&root(word))
 }
 
 /// Whether it is spelt as only code is: `foldCast`, `gen_op`, `i128`, `GVN`.
@@ -55,7 +69,7 @@ pub fn is_identifier(name: &str) -> bool {
     name.len() > 2
         && !name.starts_with(|c: char| c.is_ascii_digit())
         && name.bytes().skip(1).any(is_marked)
-        && !is_commonplace(&name.to_ascii_lowercase())
+        && !is_commonplace(name)
 }
 
 /// Equal for `TypePromotion`, `type-promotion` and `Type Promotion`.
@@ -72,8 +86,4 @@ pub fn file_name(path: &str) -> &str {
 pub fn stem(path: &str) -> &str {
     let path = path.strip_suffix("/mod.rs").unwrap_or(path);
     file_name(path).split('.').next().unwrap_or_default()
-}
-
-pub fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit('/').skip(1)
 }

@@ -164,8 +164,30 @@ fn shared_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
     (head, tail)
 }
 
-impl Version {
-    pub fn changed_lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.changed.iter().map(|line| &self.text[line.clone()])
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_ends_are_equal_whole_lines() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let old: Vec<u8> = (0..random.usize(..2000))
+                .map(|_| b"aaa\n"[random.usize(..4)])
+                .collect();
+            let mut new = old.clone();
+            let start = random.usize(..=old.len());
+            let end = old.len().min(start + random.usize(..9));
+            new.splice(start..end, b"b\n".repeat(random.usize(..3)));
+            let (head, tail) = shared_ends(&old, &new);
+            assert_eq!(old[..head], new[..head]);
+            assert_eq!(old[old.len() - tail..], new[new.len() - tail..]);
+            for text in [&old, &new] {
+                assert!(head + tail <= text.len());
+                assert!(head == 0 || text[head - 1] == b'\n');
+                assert!(tail == 0 || text[text.len() - tail - 1] == b'\n');
+                assert!(text.len() - head - tail < 700);
+            }
+        }
     }
 }

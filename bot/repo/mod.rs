@@ -74,8 +74,10 @@ impl Origin {
                 "run firstbad inside the compiler's checkout, or name it with --repo",
             )
         })?;
+        // A git folder with no config is not marked as bare, and takes its parent for a checkout.
+        let checkout = found.workdir().filter(|top| top.join(".git").exists());
         Ok(Self::Local(
-            found.workdir().unwrap_or(found.path()).canonicalize()?,
+            checkout.unwrap_or(found.path()).canonicalize()?,
         ))
     }
 }

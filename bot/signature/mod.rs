@@ -35,6 +35,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use finding::Finding;
+pub use frames::function_name;
 use log::Log;
 
 /// One failure, free of the addresses, line numbers, paths and value names that vary between runs.

@@ -24,6 +24,7 @@ mod setting_up;
 mod submodules;
 mod suspects;
 mod toy;
+mod traces;
 
 #[test]
 fn every_file_here_is_a_module() {
