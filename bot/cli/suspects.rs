@@ -178,7 +178,7 @@ fn as_text(suspects: &[Suspect], clues: &Clues) -> Result<String> {
         };
         writeln!(
             text,
-            "{percent:>5}%  {yellow}{commit}{yellow:#}  {}",
+            "{percent:>5}%  {yellow}{commit}{yellow:#}  {:.100}",
             suspect.subject
         )?;
         for reason in suspect.why.iter().filter(|_| place < MOST_EXPLAINED) {

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Suspect;
 use super::overlap::{Link, Overlap};
+use super::words::{squashed, stem};
 use crate::repo::Id;
 
 /// The share of the probability that is spread evenly, in case the clues mislead.
@@ -18,21 +19,21 @@ const FLOOR: f64 = 0.05;
 const LINKS: [(Link, &str, f64, &str); 16] = [
     // This one is not fitted: the cases have too few passes.
     (Link::Pass, "pass", 1.0, "changes the guilty pass, {}"),
-    (Link::Source, "source", 0.21, "changes {}, which the failure names"),
-    (Link::Line, "line", 0.49, "changes {} near the line that the failure names"),
-    (Link::Test, "test", 0.51, "changes the test {}"),
+    (Link::Source, "source", 0.25, "changes {}, which the failure names"),
+    (Link::Line, "line", 0.48, "changes {} near the line that the failure names"),
+    (Link::Test, "test", 0.55, "changes the test {}"),
     (Link::Stem, "stem", 0.21, "changes a file named {}"),
-    (Link::Function, "function", 0.1, "changes the body of {}"),
-    (Link::Target, "target", 0.1, "changes the back end for {}"),
-    (Link::Phrase, "phrase", 0.44, "adds the words {}"),
-    (Link::Identifier, "identifier", 0.29, "changes lines that use {}"),
-    (Link::LiteralInFile, "literal-in-file", 0.28, "changes a file that has {}"),
-    (Link::SubjectWord, "subject-word", 0.14, "its subject mentions {}"),
-    (Link::MessageWord, "message-word", 0.53, "its message mentions {}"),
-    (Link::PathWord, "path-word", 0.22, "its paths mention {}"),
-    (Link::ChangedWord, "changed-word", 0.45, "its diff mentions {}"),
-    (Link::NearWord, "near-word", 0.39, "changes code near {}"),
-    (Link::TestWord, "test-word", 0.33, "its tests or docs mention {}"),
+    (Link::Function, "function", 0.11, "changes the body of {}"),
+    (Link::Target, "target", 0.18, "changes the back end for {}"),
+    (Link::Phrase, "phrase", 0.45, "adds the words {}"),
+    (Link::Identifier, "identifier", 0.32, "changes lines that use {}"),
+    (Link::LiteralInFile, "literal-in-file", 0.33, "changes a file that has {}"),
+    (Link::SubjectWord, "subject-word", 0.13, "its subject mentions {}"),
+    (Link::MessageWord, "message-word", 0.55, "its message mentions {}"),
+    (Link::PathWord, "path-word", 0.21, "its paths mention {}"),
+    (Link::ChangedWord, "changed-word", 0.49, "its diff mentions {}"),
+    (Link::NearWord, "near-word", 0.35, "changes code near {}"),
+    (Link::TestWord, "test-word", 0.37, "its tests or docs mention {}"),
 ];
 
 type Measure = fn(&Overlap) -> f64;
@@ -40,16 +41,16 @@ type Measure = fn(&Overlap) -> f64;
 /// What counts whatever the log says: name, weight, value and reason.
 #[rustfmt::skip]
 const TRAITS: [(&str, f64, Measure, &str); 6] = [
-    ("size", 0.4, size, ""),
-    ("no-source", -0.5, |commit| f64::from(!commit.has_sources), "changes only tests or docs"),
-    ("tidying", -0.45, |commit| f64::from(commit.is_tidying), "its subject says that it only tidies"),
-    ("enabling", 0.9, |commit| f64::from(commit.is_enabling), "its subject says that it turns something on"),
-    ("revert", -0.6, |commit| f64::from(commit.subject.starts_with("Revert")), "it is a revert"),
-    ("other-target", -0.3, |commit| f64::from(commit.is_for_other_targets), "changes only another back end"),
+    ("size", 0.42, size, ""),
+    ("no-source", -0.77, |commit| f64::from(!commit.has_sources), "changes only tests or docs"),
+    ("tidying", -0.59, |commit| f64::from(commit.is_tidying), "its subject says that it only tidies"),
+    ("enabling", 1.11, |commit| f64::from(commit.is_enabling), "its subject says that it turns something on"),
+    ("revert", -0.92, |commit| f64::from(commit.subject.starts_with("Revert")), "it is a revert"),
+    ("other-target", -0.83, |commit| f64::from(commit.is_for_other_targets), "changes only another back end"),
 ];
 
 /// A large commit shares words with any log, so its size must not count twice.
-const SIZE_BESIDE_WORDS: f64 = -0.3;
+const SIZE_BESIDE_WORDS: f64 = -0.38;
 
 /// The words of a log with fewer count in part: they are strays in some output, not a message.
 const WORDS_OF_A_FULL_LOG: f64 = 3.0;
@@ -185,7 +186,7 @@ impl Tally {
         if effect.abs() >= LEAST_EFFECT_TOLD
             && !text.is_empty()
             && self.reasons.len() < MOST_REASONS
-            && self.told.insert(about.to_lowercase())
+            && self.told.insert(squashed(stem(about)))
         {
             self.reasons.push(text.to_owned());
         }
