@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod config;
 pub mod corpus;
+mod cost;
 mod db;
 mod demo;
 pub mod error;

@@ -74,7 +74,11 @@ impl Display {
                     self.line(&probe_line(&step, &subject, purpose));
                 }
             }
-            Event::Note(note) => self.line(&note),
+            Event::Tried(outcome) => {
+                let dim = Style::new().dimmed();
+                self.line(&format!("  {dim}{:>10}{dim:#}  {outcome}", "trial"));
+            }
+            Event::Note(note) | Event::Provisional(note) => self.line(&note),
             Event::Report(_) => self.line(""),
         }
     }

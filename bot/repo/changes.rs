@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use git2::{Commit, FileMode, Oid, Patch, Repository, Tree, TreeEntry};
 
+use super::{Id, Repo};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +30,22 @@ pub struct Lines {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub nearby: Vec<String>,
+}
+
+impl Repo {
+    /// For each pair of trees, the files that differ. `None` where a tree is gone.
+    pub async fn differences(&self, pairs: Vec<[Id; 2]>) -> Result<Vec<Option<Vec<PathBuf>>>> {
+        self.with_git(move |git| {
+            let paths = |pair: [Id; 2]| {
+                let trees = pair.map(|tree| tree.oid(git).ok());
+                let mut changes = Vec::new();
+                compare(git, Path::new(""), [Some(trees[0]?), Some(trees[1]?)], &mut changes).ok()?;
+                Some(changes.into_iter().map(|change| change.path).collect())
+            };
+            Ok(pairs.into_iter().map(paths).collect())
+        })
+        .await
+    }
 }
 
 /// What `commit` changed in its first parent.
@@ -122,6 +139,12 @@ impl Change {
 impl Entry {
     fn is_folder(&self) -> bool {
         self.mode == i32::from(FileMode::Tree)
+    }
+
+    pub fn mode(&self) -> FileMode {
+        let modes = [FileMode::BlobExecutable, FileMode::Link, FileMode::Commit];
+        let special = modes.into_iter().find(|&mode| i32::from(mode) == self.mode);
+        special.unwrap_or(FileMode::Blob)
     }
 
     pub fn is_submodule(&self) -> bool {

@@ -121,7 +121,7 @@ fn read(git: &Repository, id: &Id) -> Result<Diff> {
     })
 }
 
-fn versions(git: &Repository, change: &Change) -> Option<[Version; 2]> {
+pub(super) fn versions(git: &Repository, change: &Change) -> Option<[Version; 2]> {
     let (old, new) = (content(git, change.old)?, content(git, change.new)?);
     let (head, tail) = shared_ends(&old, &new);
     let mut changed = [Vec::new(), Vec::new()];

@@ -15,6 +15,7 @@ mod mirror;
 mod related;
 mod revert;
 mod submodule;
+mod weave;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,7 @@ pub use history::Window;
 pub use related::Relanding;
 pub use revert::{Reverted, is_test_or_doc};
 pub use submodule::Bump;
+pub use weave::Weave;
 
 /// The full id of a commit or a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

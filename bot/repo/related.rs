@@ -11,11 +11,14 @@ use super::revert::is_test_or_doc;
 use super::{Id, Repo, changes};
 use crate::text;
 
+/// How many later commits are compared with each other.
+const MOST_COMPARED: usize = 100;
+
 /// A commit that may have undone another.
 pub struct Overlap {
     pub commit: Id,
-    /// It changes the very lines that the other changed, or is among the two likeliest to
-    /// work around them.
+    /// It changes the very lines that the other changed, says that it mends that code, or was
+    /// itself taken out again.
     pub is_close: bool,
 }
 
@@ -48,18 +51,21 @@ impl Repo {
                     .iter()
                     .any(|word| message.to_lowercase().contains(word));
                 let rank = (names_it, undone + nearby > 0, says_fix, undone * 3 + nearby);
-                scored.push((rank, undone > 0 || names_it, id));
+                scored.push((rank, undone > 0 || names_it || (nearby > 0 && says_fix), id));
+            }
+            // A guard that was added and then removed hid the failure for a while.
+            let own = |(.., id): &(_, _, Id)| Footprint::of(git, std::slice::from_ref(id));
+            let own: Vec<Footprint> = scored.iter().take(MOST_COMPARED).map(own).collect::<Result<_>>()?;
+            for (index, one) in own.iter().enumerate() {
+                scored[index].1 |= (own[index + 1..].iter()).any(|other| one.is_mostly_in(other, [1, 0]));
             }
             // Where most commits touch these files, doing so says nothing.
             if scored.len() > 4 && scored.len() * 2 > all {
-                scored.retain(|(rank, ..)| rank.0 || rank.1);
+                scored.retain(|(rank, is_close, _)| rank.1 || *is_close);
             }
             scored.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
-            let overlap = |(place, (_, same_lines, commit))| Overlap {
-                commit,
-                is_close: same_lines || place < 2,
-            };
-            Ok(scored.into_iter().enumerate().map(overlap).collect())
+            let overlap = |(_, is_close, commit)| Overlap { commit, is_close };
+            Ok(scored.into_iter().map(overlap).collect())
         })
         .await
     }

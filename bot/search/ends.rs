@@ -8,7 +8,7 @@ use super::{
 const FAILURES_TO_START: u32 = 3;
 
 impl<'a> Search<'a> {
-    /// Tests both ends, and returns the failure to look for.
+    /// Tests the ends, and returns the failure to look for.
     pub(super) fn check_ends(self) -> Staged<Class> {
         self.check_failed_builds()?;
         let (failing, other) = (self.failing_end(), self.other_end());
@@ -47,14 +47,32 @@ impl<'a> Search<'a> {
                 return Err(Step::Done(Conclusion::NotFailing));
             }
         }
-        if self.is_untestable(other) {
-            if self.settings.can_widen && other == self.graph.base() {
-                return Err(Step::Widen);
-            }
-        } else if self.tally(other).decided() == 0 {
-            return ask(other, On::Any, Runs::ONCE, Purpose::End);
+        if self.is_untestable(other) && self.settings.can_widen && other == self.graph.base() {
+            return Err(Step::Widen);
+        }
+        let fails_every_time = sought.is_some() && tally.failures.len() == 1 && tally.passes == 0;
+        if !(fails_every_time && self.can_put_off_other_end()?) {
+            self.try_other_end()?;
         }
         sought.ok_or(Step::Done(Conclusion::NotFailing))
+    }
+
+    /// The good end is the dearest build of all, and a culprit's passing parent makes it needless.
+    fn can_put_off_other_end(self) -> Staged<bool> {
+        let other = self.other_end();
+        if self.try_other_end().is_ok() || self.samples(other).any(|sample| sample.at_hand) {
+            return Ok(false);
+        }
+        self.ask_to_study(0..=self.graph.tip())?;
+        Ok(self.guide.older.is_some())
+    }
+
+    pub(super) fn try_other_end(self) -> Staged<()> {
+        let other = self.other_end();
+        match self.is_untestable(other) || self.tally(other).decided() > 0 {
+            true => Ok(()),
+            false => ask(other, On::Any, Runs::ONCE, Purpose::End),
+        }
     }
 
     /// A commit that builds cleanly but not incrementally shows that the worktree was stale.
@@ -82,10 +100,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn failing_end(self) -> Node {
-        match self.settings.goal {
-            Goal::Break => self.graph.tip(),
-            Goal::Fix => self.graph.base(),
-        }
+        self.graph.failing_end(self.settings.goal)
     }
 
     pub(super) fn other_end(self) -> Node {

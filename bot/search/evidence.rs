@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Node;
+use super::{Guide, Node, Warm};
 
 pub type BuildId = i64;
 
@@ -13,8 +13,13 @@ pub type Visit = i64;
 pub struct Evidence {
     /// Oldest first.
     pub samples: Vec<Sample>,
-    /// The commit whose build is in the worktree, and so comes before the next build.
-    pub warm: Option<Node>,
+    /// How many builds can be made side by side.
+    pub slots: usize,
+    /// What a build can start from: each slot's last build, and any that was saved.
+    pub warm: Vec<Warm>,
+    /// `None` until [`super::Step::Study`] has been answered.
+    pub guide: Option<Guide>,
+    pub trials: Vec<Trial>,
     pub now: Visit,
     pub cures: BTreeMap<Node, Cure>,
     /// By the nodes that [`super::Step::Relate`] named; most closely related first.
@@ -62,12 +67,34 @@ pub enum Cure {
     Unknown,
 }
 
+/// What the failure did on the tip with some commits undone. A hint, never part of a proof.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// Oldest first.
+    pub undone: Vec<Node>,
+    /// The commit whose revert this was, if it was no mere group.
+    pub alone: Option<Node>,
+    pub cure: Cure,
+    /// If it did not build, how much its errors point at each of `undone`. May be empty.
+    pub blame: Vec<f64>,
+}
+
 /// A later commit that may have undone a change.
 #[derive(Clone, Copy, Debug)]
 pub struct Related {
     pub node: Node,
-    /// It is likely enough to be tested even when a revert has cured the failure.
-    pub is_close: bool,
+    pub closeness: Closeness,
+}
+
+/// When a related commit is tested although a revert has cured the failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closeness {
+    /// Always.
+    Close,
+    /// Where its build is cheap.
+    Near,
+    /// Never.
+    Far,
 }
 
 impl Tally {

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
+use super::Goal;
+
 /// A commit, numbered so that parents come before their children.
 pub type Node = usize;
 
@@ -58,6 +60,14 @@ impl Graph {
         self.base
     }
 
+    /// The end at which the failure should show.
+    pub fn failing_end(&self, goal: Goal) -> Node {
+        match goal {
+            Goal::Break => self.tip(),
+            Goal::Fix => self.base,
+        }
+    }
+
     pub fn parents(&self, node: Node) -> &[Node] {
         &self.parents[node]
     }
@@ -102,6 +112,20 @@ impl Graph {
             marked[child] = self.parents[child].iter().any(|&parent| marked[parent]);
         }
         marked
+    }
+
+    /// Whether `node` is `later` or one of its ancestors.
+    pub fn contains(&self, later: Node, node: Node) -> bool {
+        match self.on_mainline[later] && self.on_mainline[node] {
+            true => node <= later,
+            false => self.ancestors(later)[node],
+        }
+    }
+
+    /// `node`, and if it is a merge, the commits that it brought in.
+    pub fn landed_by(&self, node: Node) -> impl Iterator<Item = Node> {
+        let brought_in = self.brought_in.get(&node).into_iter().flatten();
+        brought_in.copied().chain([node])
     }
 
     /// The first commit of the mainline that contains `node`.

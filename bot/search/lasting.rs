@@ -4,7 +4,7 @@
 
 use super::choose::MOST_RUNS_OF_A_COMMIT;
 use super::view::View;
-use super::{Cure, Node, On, Probe, Purpose, Staged, Step};
+use super::{Closeness, Cure, Node, On, Probe, Purpose, Related, Staged, Step};
 
 /// How many of the later commits that touch the same code to test.
 const MOST_RELATED: usize = 12;
@@ -31,8 +31,14 @@ impl View<'_> {
         let related = related.ok_or_else(|| Step::Relate(change.to_vec()))?;
         // A revert also cures when the change was reverted and then landed again, so the
         // closest commits are tested even then.
+        let is_worth_testing = |related: &&Related| match related.closeness {
+            _ if cure != Cure::Cures => true,
+            Closeness::Close => true,
+            Closeness::Near => self.is_cheap(last, related.node),
+            Closeness::Far => false,
+        };
         let related = (related.iter())
-            .filter(|related| is_later[related.node] && (related.is_close || cure != Cure::Cures))
+            .filter(|related| is_later[related.node] && is_worth_testing(related))
             .take(MOST_RELATED)
             .flat_map(|related| self.up_to_first_testable(related.node, &later));
         let mut wanted: Vec<Node> = std::iter::once(graph.landing(last))
@@ -53,13 +59,15 @@ impl View<'_> {
                 .max()
                 .unwrap_or(0));
         }
-        let probe = |node| Probe {
-            node,
-            on: On::Any,
-            runs: self.runs_to_settle(),
-            purpose: Purpose::Lasting,
-        };
+        let probe = |node| Probe::new(node, On::Any, self.runs_to_settle(), Purpose::Lasting);
         Err(Step::Probe(wanted.into_iter().map(probe).collect()))
+    }
+
+    /// Whether `later` is at hand, or costs little more to build after `change` than any commit.
+    fn is_cheap(&self, change: Node, later: Node) -> bool {
+        let guide = self.search.guide;
+        self.search.samples(later).any(|sample| sample.at_hand)
+            || guide.rebuilds(change + 1..=later).share() <= guide.overhead
     }
 
     /// `node`, and while that cannot be tested, commits ever further after it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::choose::MOST_RUNS_OF_A_COMMIT;
 use super::posterior::Posterior;
 use super::view::View;
-use super::{Doubt, Node, On, Purpose, Staged, Step, ask};
+use super::{Cure, Doubt, Node, On, Purpose, Staged, Step, ask};
 
 pub enum Location {
     At {
@@ -44,9 +44,15 @@ impl View<'_> {
         };
         let located = (self.check_samples_agree())
             .and(unsettled)
-            .and_then(|()| self.narrow(&posterior));
+            .and_then(|()| self.narrow(&posterior))
+            .and_then(|located| match located {
+                Ok(Location::At { .. }) => Ok(located),
+                _ => self.search.try_other_end().map(|()| located),
+            });
         Ok(match located {
-            Err(Step::Probe(_)) if settings.out_of_budget => among(Doubt::Unfinished),
+            Err(Step::Probe(_) | Step::Try { .. }) if settings.out_of_budget => {
+                among(Doubt::Unfinished)
+            }
             Err(step) => return Err(step),
             Ok(Ok(location)) => location,
             Ok(Err(doubt)) => among(doubt),
@@ -61,6 +67,8 @@ impl View<'_> {
         if posterior.everywhere >= SURE_NOTHING_CHANGED {
             return Ok(Ok(everywhere));
         }
+        self.verify_curing_trials()?;
+        self.exhaust_builds_at_hand(posterior)?;
         let (node, confidence) = posterior.likeliest();
         let parents = graph.parents(node);
         let was_seen = |&node: &Node| !self.count(node).is_empty() && !self.blind.contains(&node);
@@ -79,15 +87,17 @@ impl View<'_> {
                         Purpose::Narrow(1),
                     );
                 }
-            } else if !self.prove(node)? {
-                return Ok(Err(Doubt::Unfinished));
-            } else if 1.0 - confidence <= self.tolerance() {
-                return Ok(Ok(Location::At { node, confidence }));
+            } else {
+                self.revert_early(node, posterior)?;
+                if !self.prove(node)? {
+                    return Ok(Err(Doubt::Unfinished));
+                }
+                if 1.0 - confidence <= self.tolerance() {
+                    return Ok(Ok(Location::At { node, confidence }));
+                }
             }
         }
-        if let Some(probe) = self.most_informative(posterior) {
-            return Err(Step::Probe(vec![probe]));
-        }
+        self.look_further(posterior)?;
         let likely = posterior.likely_nodes();
         let around = likely
             .iter()
@@ -107,6 +117,17 @@ impl View<'_> {
                     None => Ok(Err(Doubt::Unfinished)),
                 }
             }
+        }
+    }
+
+    /// Has a revert that cured in a trial tested in full, while its build is at hand.
+    fn verify_curing_trials(&self) -> Staged<()> {
+        let evidence = self.search.evidence;
+        let curing = evidence.trials.iter().filter(|trial| trial.cure == Cure::Cures);
+        let mut alone = curing.filter_map(|trial| trial.alone);
+        match alone.find(|node| !evidence.cures.contains_key(node)) {
+            Some(node) => Err(Step::Revert(node, self.runs_to_settle())),
+            None => Ok(()),
         }
     }
 

@@ -7,14 +7,19 @@
 //! The stages, each of which either passes or asks for work:
 //!
 //! 1. [`ends`] checks the premise: the failure shows at one end.
-//! 2. [`locate`] narrows a probability for each commit ([`posterior`], [`choose`]) and then has
-//!    the change seen at the commit and at its parents ([`proof`]).
+//! 2. [`locate`] narrows a probability for each commit ([`posterior`]) and then has the change
+//!    seen at the commit and at its parents ([`proof`]).
 //! 3. [`lasting`] checks that no later commit undid that change.
+//!
+//! Where to look is a separate matter, which no conclusion depends on: a [`guide`] and the
+//! [`trials`] make a [`hunch`], by which to [`choose`] probes and give them [`slots`].
 
 mod choose;
 mod ends;
 mod evidence;
 mod graph;
+mod guide;
+mod hunch;
 mod lasting;
 mod locate;
 mod posterior;
@@ -22,23 +27,49 @@ mod proof;
 mod rates;
 #[cfg(test)]
 mod simulation;
+mod risks;
+mod slots;
+mod trials;
 mod view;
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
-pub use evidence::{BuildId, Class, Cure, Evidence, Related, Sample, Tally, Visit};
+pub use evidence::{
+    BuildId, Class, Closeness, Cure, Evidence, Related, Sample, Tally, Trial, Visit,
+};
 pub use graph::{Graph, Node};
+pub use guide::{Guide, Hint, Warm, Work};
 use locate::Location;
+use posterior::Posterior;
 use view::View;
 
 /// What to do next, given all that is known.
 pub fn next_step(graph: &Graph, evidence: &Evidence, settings: &Settings) -> Step {
-    let search = Search {
-        graph,
-        evidence,
-        settings,
-    };
-    search.conclude().map_or_else(|step| step, Step::Done)
+    let search = Search::new(graph, evidence, settings);
+    match search.conclude() {
+        Ok(conclusion) => Step::Done(conclusion),
+        Err(Step::Probe(probes)) => Step::Probe(search.give_slots(probes)),
+        Err(step) => step,
+    }
+}
+
+/// Whether a probe that is under way can still teach something, given what came in since.
+pub fn still_matters(
+    graph: &Graph,
+    evidence: &Evidence,
+    settings: &Settings,
+    probe: &Probe,
+) -> bool {
+    let search = Search::new(graph, evidence, settings);
+        let sought = search.tally(search.failing_end()).commonest_failure();
+        let view = View::new(search, sought.into_iter().collect(), graph.tip());
+        // Where the failure changes kind, what is implied of this one says nothing of the other.
+        let is_only_failure =
+            |s: &Sample| s.tally.failures.keys().all(|&class| Some(class) == sought);
+        !matches!(probe.purpose, Purpose::Narrow(_))
+            || !evidence.samples.iter().all(is_only_failure)
+            || !view.is_implied(probe.node)
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +81,8 @@ pub struct Settings {
     pub patience: u32,
     /// Whether the caller could supply older history on [`Step::Widen`].
     pub can_widen: bool,
+    /// Whether the caller can carry out [`Step::Try`].
+    pub can_undo: bool,
     /// Whether every new build is a clean one.
     pub builds_are_clean: bool,
     /// Whether to stop asking for probes, and conclude from what is known.
@@ -70,8 +103,16 @@ pub enum Goal {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// Run any of these probes, most useful first, and ask again.
+    /// Run these probes side by side, and ask again.
     Probe(Vec<Probe>),
+    /// Find out about these commits, and set [`Evidence::guide`].
+    Study(RangeInclusive<Node>),
+    /// Build the tip with commits undone, and add the result to [`Evidence::trials`].
+    Try {
+        undo: Undo,
+        slot: usize,
+        runs: Runs,
+    },
     /// Revert this commit at the tip and add the result to [`Evidence::cures`].
     Revert(Node, Runs),
     /// List the later commits that touch the same code in [`Evidence::related`].
@@ -89,6 +130,28 @@ pub struct Probe {
     pub on: On,
     pub runs: Runs,
     pub purpose: Purpose,
+    /// Where to make a new build, as an index into [`Evidence::warm`].
+    pub slot: Option<usize>,
+}
+
+impl Probe {
+    pub fn new(node: Node, on: On, runs: Runs, purpose: Purpose) -> Self {
+        Self {
+            node,
+            on,
+            runs,
+            purpose,
+            slot: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Undo {
+    /// The revert that a report would offer.
+    Alone(Node),
+    /// Commits of the mainline, oldest first, with all their [`Hint::dependents`].
+    Group(Vec<Node>),
 }
 
 /// Which build of its commit a probe runs on.
@@ -189,9 +252,42 @@ struct Search<'a> {
     graph: &'a Graph,
     evidence: &'a Evidence,
     settings: &'a Settings,
+    /// A flat one, until the evidence has its own.
+    guide: &'a Guide,
 }
 
-impl Search<'_> {
+/// Reading more commits than this takes longer than halving them first.
+const MOST_STUDIED: usize = 1024;
+
+impl<'a> Search<'a> {
+    fn new(graph: &'a Graph, evidence: &'a Evidence, settings: &'a Settings) -> Self {
+        static FLAT: Guide = Guide::FLAT;
+        Self {
+            graph,
+            evidence,
+            settings,
+            guide: evidence.guide.as_ref().unwrap_or(&FLAT),
+        }
+    }
+
+    /// Has the suspects studied, now that a build is to be spent on them.
+    fn study(self, posterior: &Posterior) -> Staged<()> {
+        let likely = posterior.likely_nodes();
+        let (Some(&first), Some(&last)) = (likely.first(), likely.last()) else {
+            return Ok(());
+        };
+        // Trials need every commit up to the tip.
+        self.ask_to_study(first..=self.graph.tip())?;
+        self.ask_to_study(first..=last)
+    }
+
+    fn ask_to_study(self, nodes: RangeInclusive<Node>) -> Staged<()> {
+        match self.evidence.guide.is_none() && nodes.end() - nodes.start() <= MOST_STUDIED {
+            true => Err(Step::Study(nodes)),
+            false => Ok(()),
+        }
+    }
+
     fn conclude(self) -> Staged<Conclusion> {
         let sought = self.check_ends()?;
         let view = View::new(self, BTreeSet::from([sought]), self.graph.tip());
@@ -291,10 +387,5 @@ impl Search<'_> {
 
 /// Asks for one probe.
 fn ask<T>(node: Node, on: On, runs: Runs, purpose: Purpose) -> Staged<T> {
-    Err(Step::Probe(vec![Probe {
-        node,
-        on,
-        runs,
-        purpose,
-    }]))
+    Err(Step::Probe(vec![Probe::new(node, on, runs, purpose)]))
 }

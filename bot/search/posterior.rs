@@ -13,7 +13,7 @@ pub struct Posterior {
 }
 
 /// An intermittent failure is as likely to be old as new.
-const PRIOR_EVERYWHERE: f64 = 0.5;
+pub const PRIOR_EVERYWHERE: f64 = 0.5;
 
 impl Posterior {
     /// Assumes one change, so earlier ones that were since undone must not be `in_play`.

@@ -7,7 +7,7 @@
 use super::choose::MOST_RUNS_OF_A_COMMIT;
 use super::rates::Count;
 use super::view::View;
-use super::{Node, On, Purpose, Sample, Staged, Step, Visit, ask};
+use super::{Node, On, Probe, Purpose, Sample, Staged, Step, Visit, ask};
 
 /// How many runs must disagree with earlier ones before that is more than a stray result.
 const RUNS_TO_CONTRADICT: u32 = 5;
@@ -56,15 +56,20 @@ impl View<'_> {
                 return request(side.node, On::Existing(sample.build));
             }
         }
-        let warm = self.search.evidence.warm;
-        let can_follow = |side: &&&Side| {
-            self.search.settings.builds_are_clean
-                || warm.is_some_and(|warm| self.search.are_twins(warm, side.other))
+        let rebuild = |node| Probe::new(node, On::Rebuild, self.runs_to_settle(), Purpose::Proof);
+        let follow = |side: &&Side| {
+            let mut slots = 0..self.search.evidence.warm.len();
+            let slot = slots.find(|&slot| self.search.holds(slot, side.other));
+            (slot.is_some() || self.search.settings.builds_are_clean).then(|| Probe {
+                slot,
+                ..rebuild(side.node)
+            })
         };
-        match (missing.iter().find(can_follow), missing.first()) {
-            (Some(side), _) => request(side.node, On::Rebuild),
-            (None, Some(side)) => request(side.other, On::Rebuild),
-            (None, None) => Ok(true),
+        let probes: Vec<Probe> = missing.iter().filter_map(follow).collect();
+        match (probes.is_empty(), missing.first()) {
+            (false, _) => Err(Step::Probe(probes)),
+            (true, Some(side)) => request(side.other, On::Rebuild),
+            (true, None) => Ok(true),
         }
     }
 

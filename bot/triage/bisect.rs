@@ -2,14 +2,18 @@
 //! which of them share a report.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::explain::Finding;
 use super::range::Range;
+use super::trials::Tried;
 use super::{Bench, Bisection, Event, Observer, Triage};
+use crate::cost::Inputs;
 use crate::error::advise;
 use crate::probe::{Job, Source, Test};
+use crate::rank::Clues;
 use crate::repo::{Id, Reverted};
 use crate::report::Report;
 use crate::search::{Goal, On, Runs};
@@ -29,6 +33,12 @@ pub struct Inquiry<'a> {
     /// The culprits found so far.
     pub leads: Vec<Id>,
     pub reverts: HashMap<Id, Reverted>,
+    /// For each tree that is the tip's without some commits, those commits.
+    pub undone: HashMap<String, Vec<Id>>,
+    pub trials: Vec<Tried>,
+    /// By test.
+    pub clues: HashMap<usize, Arc<Clues>>,
+    pub inputs: Option<Arc<Inputs>>,
     pub probes_left: Option<usize>,
 }
 
@@ -57,6 +67,7 @@ impl Triage {
             };
             bench.strike_out(source.as_ref()).await?;
         }
+        bench.build_ahead(&range, &tip).await?;
         let asked = request.reproducers.len();
         let reproducers = [request.reproducers, request.bystanders].concat();
         let tests = bench.bind(&tip, reproducers.clone()).await?;
@@ -69,6 +80,10 @@ impl Triage {
             pending: VecDeque::new(),
             leads: Vec::new(),
             reverts: HashMap::new(),
+            undone: HashMap::new(),
+            trials: Vec::new(),
+            clues: HashMap::new(),
+            inputs: None,
             probes_left: request.most_probes,
         };
         let reports = inquiry.answer(asked).await;

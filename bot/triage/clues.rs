@@ -32,7 +32,6 @@ const SHORTEST_HANG: Duration = Duration::from_secs(1);
 
 impl Inquiry<'_> {
     /// The clues to what the test at position `test` does at the tip.
-    #[allow(dead_code)]
     pub async fn gather_clues(&mut self, test: usize) -> Result<Clues> {
         let test = self.tests[test].clone();
         let (run, build) = self.seen_at_tip(&test);

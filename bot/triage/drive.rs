@@ -1,19 +1,14 @@
 //! Does what the search asks for, until it concludes.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::Event;
 use super::bisect::Inquiry;
-use super::explain::{Finding, Searched, step_at};
-use super::lane::Lane;
-use crate::probe::{Edit, Job, Source};
-use crate::repo::{Id, is_test_or_doc};
-use crate::search::{
-    Cure, Evidence, Goal, Node, On, Probe, Purpose, Related, Runs, Sample, Settings, Step,
-    next_step,
-};
+use super::explain::{Finding, Searched};
+use super::lane::{Classes, Lane};
+use super::later::related_to;
+use super::study::Study;
+use crate::search::{Cure, Evidence, Goal, Node, Runs, Settings, Step, Warm, next_step};
 
 /// Without a good commit, the first look goes this far back, and each further one this many
 /// times as far.
@@ -23,11 +18,16 @@ const REACH_GROWTH: usize = 4;
 /// Results that still contradict each other after this many fresh starts never will agree.
 const MOST_FRESH_STARTS: usize = 2;
 
-/// How many other failing tests run along on a build that is about to be overwritten.
-const MOST_PASSENGERS: usize = 8;
-
-/// The time limit at the good end, before any passing run has shown what is usual.
-const FIRST_PASS_LIMIT: Duration = Duration::from_secs(300);
+/// The search of one lane for one test.
+pub struct Hunt<'l> {
+    pub lane: &'l Lane,
+    pub test: usize,
+    pub errand: Errand,
+    pub evidence: Evidence,
+    /// The source key of each of [`Evidence::warm`].
+    pub starts: Vec<Option<String>>,
+    pub study: Study,
+}
 
 /// Why a lane is searched.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,341 +76,116 @@ impl Inquiry<'_> {
         errand: Errand,
         notes: &mut Vec<String>,
     ) -> Result<Ended> {
-        let failing_end = match self.goal {
-            Goal::Break => lane.graph.tip(),
-            Goal::Fix => lane.graph.base(),
-        };
-        let mut evidence = Evidence {
-            now: self.bench.ledger.visit,
-            ..Evidence::default()
+        let mut hunt = Hunt {
+            lane,
+            test,
+            errand,
+            evidence: Evidence::default(),
+            starts: Vec::new(),
+            study: Study::default(),
         };
         let mut fresh_starts = 0;
         loop {
-            let classes;
-            (evidence.samples, classes) = lane.samples(&self.bench, &self.tests[test], failing_end);
-            evidence.warm = (self.bench.warm_source()).and_then(|key| lane.node_of(&key));
-            let conclusion =
-                match next_step(&lane.graph, &evidence, &self.settings(lane, test, errand)) {
-                    Step::Probe(probes) => {
-                        self.run_probe(lane, test, &probes[0]).await?;
-                        continue;
-                    }
-                    Step::Revert(node, _) if errand == Errand::SecondCause => {
-                        return Ok(Ended::Near(node));
-                    }
-                    Step::Relate(nodes) if errand == Errand::SecondCause => {
-                        return Ok(Ended::Near(nodes[0]));
-                    }
-                    Step::Revert(node, _)
-                        if self
-                            .build_cleanly_if_risky(lane, test, node, &evidence)
-                            .await? =>
-                    {
-                        continue;
-                    }
-                    Step::Relate(nodes)
-                        if nodes.len() == 1
-                            && self
-                                .build_cleanly_if_risky(lane, test, nodes[0], &evidence)
-                                .await? =>
-                    {
-                        continue;
-                    }
-                    Step::Revert(node, runs) => {
-                        let cure = match errand {
-                            Errand::Submodule => Cure::Unknown,
-                            _ => self.cure(test, &lane.commits[node], runs).await?,
-                        };
-                        evidence.cures.insert(node, cure);
-                        continue;
-                    }
-                    Step::Relate(nodes) => {
-                        let mut related = Vec::new();
-                        if evidence.cures.get(&nodes[0]) == Some(&Cure::StillFails) {
-                            related =
-                                Box::pin(self.before_second_cause(lane, test, nodes[0], notes))
-                                    .await?;
-                        }
-                        related.extend(related_to(lane, &nodes).await?);
-                        evidence.related.insert(nodes, related);
-                        continue;
-                    }
-                    Step::Widen => return Ok(Ended::NeedsOlderHistory),
-                    Step::Contradiction(_) if fresh_starts == MOST_FRESH_STARTS => None,
-                    Step::Contradiction(node) => {
-                        fresh_starts += 1;
-                        self.start_afresh(lane, test, node, notes).await?;
-                        evidence.cures.clear();
-                        evidence.related.clear();
-                        continue;
-                    }
-                    Step::Done(conclusion) => Some(conclusion),
-                };
-            let samples = evidence.samples;
-            return Ok(Ended::Concluded(Box::new(Searched {
-                conclusion,
-                samples,
-                classes,
-            })));
+            let classes = self.update_evidence(&mut hunt).await?;
+            let conclude = |conclusion, samples| {
+                Ok(Ended::Concluded(Box::new(Searched {
+                    conclusion,
+                    samples,
+                    classes,
+                })))
+            };
+            match next_step(&lane.graph, &hunt.evidence, &self.settings(&hunt)) {
+                Step::Probe(probes) => self.run_probes(&hunt, &probes).await?,
+                Step::Study(nodes) => self.study(&mut hunt, nodes).await?,
+                Step::Try { undo, slot, runs } => self.run_trial(&hunt, undo, slot, runs).await?,
+                Step::Revert(node, _) if errand == Errand::SecondCause => {
+                    return Ok(Ended::Near(node));
+                }
+                Step::Relate(nodes) if errand == Errand::SecondCause => {
+                    return Ok(Ended::Near(nodes[0]));
+                }
+                Step::Revert(node, runs) => self.test_revert(&mut hunt, node, runs).await?,
+                Step::Relate(nodes) => self.relate(&mut hunt, nodes, notes).await?,
+                Step::Widen => return Ok(Ended::NeedsOlderHistory),
+                Step::Contradiction(_) if fresh_starts == MOST_FRESH_STARTS => {
+                    return conclude(None, hunt.evidence.samples);
+                }
+                Step::Contradiction(node) => {
+                    fresh_starts += 1;
+                    self.start_afresh(lane, test, node, notes).await?;
+                    hunt.evidence.cures.clear();
+                    hunt.evidence.related.clear();
+                }
+                Step::Done(conclusion) => return conclude(Some(conclusion), hunt.evidence.samples),
+            }
         }
     }
 
-    fn settings(&self, lane: &Lane, test: usize, errand: Errand) -> Settings {
+    async fn update_evidence(&mut self, hunt: &mut Hunt<'_>) -> Result<Classes> {
+        let (lane, evidence) = (hunt.lane, &mut hunt.evidence);
+        let failing_end = lane.graph.failing_end(self.goal);
+        let (samples, classes) = lane.samples(&self.bench, &self.tests[hunt.test], failing_end);
+        (evidence.samples, evidence.now) = (samples, self.bench.ledger.visit);
+        hunt.starts = self.bench.warm_sources();
+        evidence.slots = hunt.starts.len();
+        let warm = |key: &String| match lane.node_of(key) {
+            Some(node) => Some(Warm::Commit(node)),
+            None => Some(Warm::Without(lane.nodes(self.undone.get(key)?)?)),
+        };
+        let known = |key: &Option<String>| key.as_ref().and_then(warm).unwrap_or_default();
+        evidence.warm = hunt.starts.iter().map(known).collect();
+        if hunt.can_undo(self.goal) {
+            hunt.evidence.trials = self.trials_of(lane, hunt.test);
+        }
+        self.update_guide(hunt).await?;
+        Ok(classes)
+    }
+
+    pub fn settings(&self, hunt: &Hunt<'_>) -> Settings {
+        let leads = self.leads.iter();
         Settings {
             goal: self.goal,
             confidence: self.bench.triage.config.confidence,
-            patience: self.bench.patience([&self.tests[test]].into_iter()),
-            can_widen: errand == Errand::Range { can_widen: true },
+            patience: self.bench.patience([&self.tests[hunt.test]].into_iter()),
+            can_widen: hunt.errand == Errand::Range { can_widen: true },
+            can_undo: hunt.can_undo(self.goal) && !self.bench.builds_are_clean,
             builds_are_clean: self.bench.builds_are_clean,
             out_of_budget: self.probes_left == Some(0),
-            leads: self
-                .leads
-                .iter()
-                .filter_map(|id| lane.node_of_commit(id))
-                .collect(),
+            leads: leads.filter_map(|id| hunt.lane.node_of_commit(id)).collect(),
         }
     }
 
-    async fn run_probe(&mut self, lane: &Lane, test: usize, probe: &Probe) -> Result<()> {
-        let source = &lane.sources[probe.node];
-        let mut jobs = vec![self.bench.job(&self.tests[test], probe.runs)];
-        let is_given_good_end =
-            probe.node == lane.graph.base() && self.range.old.is_some() && self.goal == Goal::Break;
-        if is_given_good_end
-            && self.bench.triage.config.timeout.is_none()
-            && self.bench.ledger.passing_time(&self.tests[test]).is_none()
-        {
-            jobs[0].limit = FIRST_PASS_LIMIT;
+    async fn test_revert(&mut self, hunt: &mut Hunt<'_>, node: Node, runs: Runs) -> Result<()> {
+        let commit = &hunt.lane.commits[node];
+        let cure = match hunt.errand {
+            Errand::Submodule => Cure::Unknown,
+            _ => self.cure(hunt.test, commit, runs).await?,
+        };
+        hunt.evidence.cures.insert(node, cure);
+        if self.is_cured_by(hunt.test, commit) && !self.leads.contains(commit) {
+            (self.bench.observer)(Event::Provisional(self.provisional(hunt.test, commit).await?));
         }
-        if source.edit.is_none() {
-            jobs.extend(self.passengers(test, source, probe));
-        }
-        let is_new = self
-            .bench
-            .ledger
-            .verdicts(&self.tests[test], &source.key())
-            .is_empty();
-        if let (Some(left), Purpose::Narrow(_), true) =
-            (&mut self.probes_left, probe.purpose, is_new)
-        {
-            *left = left.saturating_sub(1);
-        }
-        self.bench.probe(source, probe.on, &jobs).await?;
-        let commit = lane.repo.describe(&lane.commits[probe.node]).await?;
-        (self.bench.observer)(Event::Probed {
-            step: step_at(
-                &self.bench.ledger,
-                &self.tests[test],
-                source,
-                commit.id,
-                self.signature_at_tip(test),
-            ),
-            subject: commit.subject,
-            purpose: probe.purpose,
-        });
         Ok(())
     }
 
-    /// Where builds are not stored, the tests that wait for their own search use this one now.
-    fn passengers(&self, leader: usize, source: &Source, probe: &Probe) -> Vec<Job> {
-        if !self.bench.triage.config.artifacts.is_empty() {
-            return Vec::new();
+    async fn relate(&mut self, hunt: &mut Hunt<'_>, nodes: Vec<Node>, notes: &mut Vec<String>) -> Result<()> {
+        let (lane, first) = (hunt.lane, nodes[0]);
+        if nodes.len() == 1 && self.build_cleanly_if_risky(hunt, first).await? {
+            return Ok(());
         }
-        let (alike, unlike): (Vec<usize>, Vec<usize>) = self
-            .pending
-            .iter()
-            .partition(|&&test| self.fail_alike(test, leader));
-        let seats = match probe.purpose {
-            Purpose::Narrow(_) => MOST_PASSENGERS,
-            _ => usize::MAX,
-        };
-        let is_new = |test: usize| {
-            self.bench
-                .ledger
-                .verdicts(&self.tests[test], &source.key())
-                .is_empty()
-        };
-        let alike = alike.into_iter().take(seats).map(|test| (test, probe.runs));
-        let unlike = (unlike
-            .into_iter()
-            .filter(|&test| is_new(test) && !self.hangs(test)))
-        .take(MOST_PASSENGERS)
-        .map(|test| (test, Runs::ONCE));
-        let distinct = alike
-            .chain(unlike)
-            .filter(|&(test, _)| self.tests[test].key != self.tests[leader].key);
-        distinct
-            .map(|(test, runs)| self.bench.job(&self.tests[test], runs))
-            .collect()
-    }
-
-    /// The round trip exposes a stale object only by rebuilding it. One left over from a source
-    /// that the commit does not have is never rebuilt, and a change to the build rules can bring
-    /// it to life. Returns whether a clean build was needed.
-    async fn build_cleanly_if_risky(
-        &mut self,
-        lane: &Lane,
-        test: usize,
-        node: Node,
-        evidence: &Evidence,
-    ) -> Result<bool> {
-        let is_ours = |sample: &&Sample| lane.graph.twin(sample.node) == lane.graph.twin(node);
-        let mut samples = evidence.samples.iter().filter(is_ours);
-        if samples
-            .any(|s| s.clean && (s.does_not_build || s.tally.decided() + s.tally.untestable > 0))
-        {
-            return Ok(false);
+        let mut related = Vec::new();
+        if hunt.evidence.cures.get(&first) == Some(&Cure::StillFails) {
+            related = Box::pin(self.before_second_cause(lane, hunt.test, first, notes)).await?;
         }
-        let changed = lane.repo.files_changed(&lane.commits[node]).await?;
-        let command = self
-            .bench
-            .triage
-            .config
-            .build
-            .as_deref()
-            .unwrap_or_default();
-        if !changed
-            .iter()
-            .any(|file| is_build_rule(&file.path) || command.contains(&file.path))
-        {
-            return Ok(false);
-        }
-        let runs = evidence
-            .samples
-            .iter()
-            .filter(is_ours)
-            .map(|sample| sample.tally.decided());
-        let runs = Runs {
-            at_most: runs.sum::<u32>().max(1),
-            enough_failures: 1,
-        };
-        let probe = Probe {
-            node,
-            on: On::Clean,
-            runs,
-            purpose: Purpose::Proof,
-        };
-        self.run_probe(lane, test, &probe).await?;
-        Ok(true)
-    }
-
-    async fn start_afresh(
-        &mut self,
-        lane: &Lane,
-        test: usize,
-        node: Node,
-        notes: &mut Vec<String>,
-    ) -> Result<()> {
-        if self
-            .bench
-            .ledger
-            .builds_of(&lane.sources[node].key())
-            .count()
-            == 1
-        {
-            return self.drop_verdicts(test).await;
-        }
-        let note = format!(
-            "Two results for {} disagreed: an incremental build was stale, or the environment changed. \
-             Earlier results were dropped, and the search was repeated with clean builds.",
-            lane.commits[node].short()
-        );
-        self.bench.note(&note);
-        notes.push(note);
-        self.bench.builds_are_clean = true;
-        let reverts: Vec<&Id> = self
-            .reverts
-            .values()
-            .filter_map(|r| r.tree.as_ref())
-            .collect();
-        let is_doubted = |source: &str| {
-            lane.node_of(source).is_some() || reverts.iter().any(|tree| tree.0 == source)
-        };
-        self.bench
-            .ledger
-            .forget_builds(|build| is_doubted(&build.source))
-            .await
-    }
-
-    /// When a revert does not help, a later commit breaks the test too. If the commits just before
-    /// that one pass, the first break had been fixed by then, and only the second matters.
-    async fn before_second_cause(
-        &mut self,
-        lane: &Lane,
-        test: usize,
-        first: Node,
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<Related>> {
-        let (landing, tip) = (lane.graph.landing(first), lane.graph.tip());
-        if landing == tip {
-            return Ok(Vec::new());
-        }
-        let edit = Some(Edit::Revert(lane.commits[first].clone()));
-        let reverted = |source| Source {
-            edit: edit.clone(),
-            ..source
-        };
-        let without = Lane::new(
-            &lane.repo,
-            &lane.commits[landing],
-            &lane.commits[tip],
-            reverted,
-        )
-        .await?;
-        let Ended::Near(second) = self
-            .search(&without, test, Errand::SecondCause, notes)
-            .await?
-        else {
-            return Ok(Vec::new());
-        };
-        let (first, later) = (lane.commits[first].short(), without.commits[second].short());
-        notes.push(format!(
-            "With {first} reverted, the failure still shows from about {later} on."
-        ));
-        let parents = without.ids(without.graph.parents(second).iter().copied());
-        let nodes = parents.iter().filter_map(|id| lane.node_of_commit(id));
-        Ok(nodes
-            .map(|node| Related {
-                node,
-                is_close: false,
-            })
-            .collect())
+        related.extend(related_to(lane, &nodes).await?);
+        hunt.evidence.related.insert(nodes, related);
+        Ok(())
     }
 }
 
-fn is_build_rule(path: &str) -> bool {
-    const STEMS: [&str; 7] = [
-        "makefile",
-        "gnumakefile",
-        "cmakelists",
-        "configure",
-        "build",
-        "meson",
-        "cargo",
-    ];
-    const EXTENSIONS: [&str; 6] = ["mk", "mak", "cmake", "ninja", "gn", "bzl"];
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
-    !is_test_or_doc(path.as_ref()) && (STEMS.contains(&stem) || EXTENSIONS.contains(&extension))
-}
-
-async fn related_to(lane: &Lane, nodes: &[Node]) -> Result<Vec<Related>> {
-    let last = nodes[nodes.len() - 1];
-    let is_later = lane.graph.descendants(last);
-    let later = (last + 1..lane.graph.tip()).filter(|&node| is_later[node]);
-    let change = nodes
-        .iter()
-        .copied()
-        .filter(|&node| !lane.graph.parents(node).is_empty());
-    let overlaps = lane
-        .repo
-        .overlapping(lane.ids(change), lane.ids(later))
-        .await?;
-    let related = overlaps.into_iter().take(64).filter_map(|overlap| {
-        Some(Related {
-            node: lane.node_of_commit(&overlap.commit)?,
-            is_close: overlap.is_close,
-        })
-    });
-    Ok(related.collect())
+impl Hunt<'_> {
+    /// Whether the lane's tip is the one that reverts are made on.
+    pub fn can_undo(&self, goal: Goal) -> bool {
+        goal == Goal::Break && matches!(self.errand, Errand::Range { .. })
+    }
 }

@@ -59,7 +59,12 @@ impl Lane {
     }
 
     pub fn node_of_commit(&self, commit: &Id) -> Option<Node> {
-        self.commits.iter().position(|id| id == commit)
+        self.commits.iter().rposition(|id| id == commit)
+    }
+
+    /// `None` unless all are in the lane.
+    pub fn nodes(&self, commits: &[Id]) -> Option<Vec<Node>> {
+        commits.iter().map(|id| self.node_of_commit(id)).collect()
     }
 
     pub fn ids(&self, nodes: impl IntoIterator<Item = Node>) -> Vec<Id> {

@@ -4,12 +4,15 @@ mod bench;
 mod bisect;
 mod broken_build;
 mod clues;
+mod distrust;
 mod draft;
 mod drive;
 mod explain;
 mod lane;
+mod later;
 mod ledger;
 mod notes;
+mod probes;
 mod range;
 mod reduce;
 mod replay;
@@ -17,9 +20,11 @@ mod revert;
 mod round;
 #[cfg(test)]
 mod round_tests;
+mod study;
 mod submodule;
 mod surroundings;
 mod sweep;
+mod trials;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -83,6 +88,10 @@ pub enum Event {
         subject: String,
         purpose: Purpose,
     },
+    /// What a build of the tip with commits undone showed.
+    Tried(String),
+    /// A revert cures the failure, but the proof is not finished. It names no author.
+    Provisional(String),
     Note(String),
     /// A finished report, while others may still be in the making.
     Report(Box<Report>),

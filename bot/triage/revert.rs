@@ -95,23 +95,29 @@ impl Inquiry<'_> {
                 .repo
                 .revert(culprit, &self.tip.commit)
                 .await?;
+            if let Some(tree) = &reverted.tree {
+                let commits = [std::slice::from_ref(culprit), &reverted.with].concat();
+                self.undone.insert(tree.0.clone(), commits);
+            }
             self.reverts.insert(culprit.clone(), reverted);
         }
         Ok(self.reverts[culprit].clone())
     }
 
+    /// What to build for a tree that is the tip's with commits undone.
+    pub async fn source_without(&self, tree: &Id) -> Result<Source> {
+        let (repo, tip) = (&self.bench.triage.repo, &self.tip.commit);
+        Ok(Source {
+            commit: repo.commit_tree(tree, tip, "Revert, to be tested").await?,
+            tree: tree.clone(),
+            edit: None,
+        })
+    }
+
     /// Runs the first of `tests` as often as `runs` says, and while the build is there, the others
     /// too and everything else once.
     async fn try_revert(&mut self, tree: &Id, tests: &[usize], runs: Runs) -> Result<()> {
-        let repo = &self.bench.triage.repo;
-        let commit = repo
-            .commit_tree(tree, &self.tip.commit, "Revert, to be tested")
-            .await?;
-        let source = Source {
-            commit,
-            tree: tree.clone(),
-            edit: None,
-        };
+        let source = self.source_without(tree).await?;
         let ledger = &self.bench.ledger;
         if self.bench.doubted.contains(&self.tests[tests[0]].key)
             && !ledger.builds_of(&tree.0).any(|build| ledger.is_new(build))
@@ -191,7 +197,7 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn effect_on(&self, test: usize, tree: &Id) -> Cure {
+    pub fn effect_on(&self, test: usize, tree: &Id) -> Cure {
         let Some(sought) = self.signature_at_tip(test) else {
             return Cure::Unknown;
         };

@@ -91,3 +91,15 @@ fn names_the_right_commit_or_none() {
     assert!(ours.wrong as f64 <= ours.admitted_error.ceil());
     assert!(ours.found as f64 >= 0.95 * ours.could_tell as f64);
 }
+
+#[test]
+fn seven_slots_narrow_500_commits_in_three_rounds_after_the_ends() {
+    let mut rng = Rng::with_seed(0);
+    for culprit in (1..=500).step_by(37).chain([500]) {
+        let world = World::plain(500, culprit, 7);
+        let mut player = Player::new(&world, &mut rng);
+        let found = player.search();
+        assert!(matches!(found, Some(Conclusion::Culprit { node, .. }) if node == culprit));
+        assert!(player.rounds_to_revert <= Some(2 + 3), "{culprit}");
+    }
+}

@@ -4,7 +4,8 @@ use fastrand::Rng;
 
 use super::world::World;
 use crate::search::{
-    Conclusion, Cure, Evidence, Goal, Node, On, Probe, Related, Sample, Settings, Step, next_step,
+    Closeness, Conclusion, Cure, Evidence, Goal, Guide, Node, On, Probe, Related, Runs, Sample,
+    Settings, Step, Trial, Undo, Warm, next_step,
 };
 
 pub struct Player<'a> {
@@ -12,8 +13,13 @@ pub struct Player<'a> {
     rng: &'a mut Rng,
     evidence: Evidence,
     settings: Settings,
+    /// The build in each slot.
+    slots: Vec<Option<i64>>,
     pub builds: usize,
     pub runs: usize,
+    /// The rounds of builds side by side, in all and before the first revert.
+    pub rounds: usize,
+    pub rounds_to_revert: Option<usize>,
 }
 
 impl<'a> Player<'a> {
@@ -21,12 +27,20 @@ impl<'a> Player<'a> {
         Self {
             world,
             rng,
-            evidence: Evidence::default(),
+            evidence: Evidence {
+                slots: world.slots,
+warm: vec![Warm::Cold; world.slots],
+                ..Evidence::default()
+            },
+            slots: vec![None; world.slots],
+            rounds: 0,
+            rounds_to_revert: None,
             settings: Settings {
                 goal: Goal::Break,
                 confidence: 0.999,
                 patience: 66,
                 can_widen: false,
+                can_undo: true,
                 builds_are_clean: false,
                 out_of_budget: false,
                 leads: Vec::new(),
@@ -40,33 +54,56 @@ impl<'a> Player<'a> {
     pub fn search(&mut self) -> Option<Conclusion> {
         let mut contradictions = 0;
         for _ in 0..5_000 {
+            let builds = self.builds;
             match next_step(&self.world.graph, &self.evidence, &self.settings) {
-                Step::Probe(probes) => self.probe(&probes[0]),
-                Step::Revert(node, _) => self.revert(node),
+                Step::Probe(probes) => self.probe_all(&probes),
+                Step::Study(_) => {
+                    self.evidence.guide = Some(self.world.guide.clone().unwrap_or(Guide::FLAT));
+                }
+                Step::Try { undo, slot, runs } => self.try_without(undo, slot, runs),
+                Step::Revert(node, _) => {
+                    let cure = self.revert(node, 0);
+                    self.evidence.cures.insert(node, cure);
+                }
                 Step::Relate(nodes) => self.relate(nodes),
                 Step::Widen => panic!("asked to widen a fixed range"),
                 Step::Contradiction(_) if contradictions == 2 => return None,
                 Step::Contradiction(_) => {
                     contradictions += 1;
-                    self.evidence = Evidence::default();
+                    self.evidence = Evidence {
+                        slots: self.evidence.slots,
+warm: self.evidence.warm.clone(),
+                        ..Evidence::default()
+                    };
                     self.settings.builds_are_clean = true;
                 }
                 Step::Done(conclusion) => return Some(conclusion),
             }
+            self.rounds += usize::from(self.builds > builds);
         }
         let step = next_step(&self.world.graph, &self.evidence, &self.settings);
         panic!("the search does not end: {step:?}");
     }
 
-    fn probe(&mut self, probe: &Probe) {
-        let existing = self.evidence.samples.iter().rposition(|s| match probe.on {
-            On::Any => s.node == probe.node && s.at_hand,
-            On::Existing(build) => s.build == build,
-            On::Rebuild | On::Clean => false,
-        });
-        let index = existing.unwrap_or_else(|| self.build(probe));
+    fn probe_all(&mut self, probes: &[Probe]) {
+        assert!((1..=self.world.slots).contains(&probes.len()));
+        let existing = |probe: &Probe| {
+            self.evidence.samples.iter().rposition(|s| match probe.on {
+                On::Any => s.node == probe.node && s.at_hand,
+                On::Existing(build) => s.build == build && s.at_hand,
+                On::Rebuild | On::Clean => false,
+            })
+        };
+        let existing: Vec<_> = probes.iter().map(existing).collect();
+        for (probe, existing) in probes.iter().zip(existing) {
+            assert!(existing.is_some() || !matches!(probe.on, On::Existing(_)));
+            let index = existing.unwrap_or_else(|| self.build(probe));
+            self.run(probe, index);
+        }
+    }
+
+    fn run(&mut self, probe: &Probe, index: usize) {
         let sample = &mut self.evidence.samples[index];
-        assert!(sample.at_hand || existing.is_none());
         let mut failures = 0;
         for _ in 0..probe.runs.at_most {
             if sample.does_not_build || failures == probe.runs.enough_failures {
@@ -84,14 +121,17 @@ impl<'a> Player<'a> {
     }
 
     fn build(&mut self, probe: &Probe) -> usize {
-        let after = self.leave_worktree();
+        let slot = probe.slot.expect("each probe has a slot");
+        let before = self.build_in(slot, Warm::Commit(probe.node));
         let does_not_build = self.world.unbuildable[probe.node];
-        self.evidence.warm = Some(probe.node);
         self.evidence.samples.push(Sample {
             node: probe.node,
             build: self.builds as i64,
-            clean: self.builds == 1 || self.settings.builds_are_clean || probe.on == On::Clean,
-            after,
+            clean: before == Warm::Cold || self.settings.builds_are_clean || probe.on == On::Clean,
+            after: match before {
+                Warm::Commit(node) => Some(node),
+                _ => None,
+            },
             does_not_build,
             at_hand: !does_not_build,
             ran_now: true,
@@ -100,25 +140,45 @@ impl<'a> Player<'a> {
         self.evidence.samples.len() - 1
     }
 
-    fn leave_worktree(&mut self) -> Option<Node> {
+    /// Returns what the slot held before.
+    fn build_in(&mut self, slot: usize, warm: Warm) -> Warm {
         self.builds += 1;
+        let overwritten = self.slots[slot].replace(self.builds as i64);
         for sample in &mut self.evidence.samples {
-            sample.at_hand &= self.world.stores_builds;
+            sample.at_hand &= self.world.stores_builds || Some(sample.build) != overwritten;
         }
-        self.evidence.warm.take()
+        std::mem::replace(&mut self.evidence.warm[slot], warm)
     }
 
-    fn revert(&mut self, node: Node) {
+    fn try_without(&mut self, undo: Undo, slot: usize, runs: Runs) {
+        let trial = match undo {
+            Undo::Alone(node) => {
+                let cure = self.revert(node, slot);
+                let (undone, alone) = (vec![node], Some(node));
+                Trial { undone, alone, cure, blame: Vec::new() }
+            }
+            Undo::Group(undone) => {
+                self.build_in(slot, Warm::Without(undone.clone()));
+                self.runs += runs.at_most as usize;
+                let cure = self.world.without(&undone, runs.at_most, self.rng);
+                Trial { undone, alone: None, cure, blame: Vec::new() }
+            }
+        };
+        self.evidence.trials.push(trial);
+    }
+
+    fn revert(&mut self, node: Node, slot: usize) -> Cure {
+        self.rounds_to_revert.get_or_insert(self.rounds);
         let cure = match self.world.gap {
             _ if Some(node) == self.world.culprit && self.world.culprit_reverts => Cure::Cures,
             Some(gap) if node == gap.broke && gap.break_reverts && gap.relanded => Cure::Cures,
             Some(gap) if node == gap.broke && gap.break_reverts => Cure::StillFails,
             _ => Cure::Unknown,
         };
-        if cure != Cure::Unknown {
-            self.leave_worktree();
+        if cure != Cure::Unknown && !self.evidence.warm.contains(&Warm::Without(vec![node])) {
+            self.build_in(slot, Warm::Without(vec![node]));
         }
-        self.evidence.cures.insert(node, cure);
+        cure
     }
 
     fn relate(&mut self, nodes: Vec<Node>) {
@@ -134,13 +194,17 @@ impl<'a> Player<'a> {
         {
             related.push((gap.fixed, gap.relanded));
         }
-        let related = (related.into_iter()).map(|(node, is_close)| Related { node, is_close });
+        let related = related.into_iter().map(|(node, is_close)| Related {
+            node,
+            closeness: if is_close { Closeness::Close } else { Closeness::Far },
+        });
         self.evidence.related.insert(nodes, related.collect());
     }
 
     fn parents_of_second_cause(&mut self) -> Vec<(Node, bool)> {
         let world = self.world.without_gap();
         let mut player = Player::new(&world, self.rng);
+        player.settings.can_undo = false;
         let first = match player.search() {
             Some(Conclusion::Culprit { node, .. }) => Some(node),
             Some(Conclusion::Suspects { nodes, .. }) => Some(nodes[0]),

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::search::{Class, Graph, Node};
+use crate::search::{Class, Cure, Graph, Guide, Hint, Node, Work};
 
 pub const SOUGHT: Class = Class {
     id: 0,
@@ -23,6 +23,9 @@ pub struct World {
     /// Later commits that touch the same code as any commit, for no reason.
     pub bystanders: Vec<Node>,
     pub stores_builds: bool,
+    pub slots: usize,
+    /// Made up with no regard to the truth, so it misleads more often than not.
+    pub guide: Option<Guide>,
     pub buggy: Vec<bool>,
     pub unbuildable: Vec<bool>,
     /// Where a second bug fails in its own way, and hides the first.
@@ -89,7 +92,43 @@ impl World {
             rate: if is_flaky { 0.1 + 0.9 * rng.f64() } else { 1.0 },
             background: (rng.f64() < 0.25)
                 .then(|| (if rng.bool() { SOUGHT } else { OTHER }, 0.02 * rng.f64())),
+            slots: if rng.f64() < 0.2 { rng.usize(2..8) } else { 1 },
+            guide: rng.bool().then(|| random_guide(size, rng)),
             graph,
+        }
+    }
+
+    /// A line of commits in which nothing is wrong but the culprit.
+    pub fn plain(commits: usize, culprit: Node, slots: usize) -> Self {
+        let line = (0..=commits).map(|node| (Vec::from_iter(node.checked_sub(1)), node));
+        let graph = Graph::new(line, 0);
+        Self {
+            culprit: Some(culprit),
+            culprit_reverts: true,
+            gap: None,
+            bystanders: Vec::new(),
+            stores_builds: false,
+            slots,
+            guide: None,
+            buggy: graph.descendants(culprit),
+            unbuildable: vec![false; commits + 1],
+            masked: vec![false; commits + 1],
+            rate: 1.0,
+            background: None,
+            graph,
+        }
+    }
+
+    /// What some runs make of the tip without `undone`. One trial in five gives any answer at all.
+    pub fn without(&self, undone: &[Node], runs: u32, rng: &mut Rng) -> Cure {
+        if rng.f64() < 0.2 {
+            return [Cure::Cures, Cure::StillFails, Cure::Unknown][rng.usize(..3)];
+        }
+        let is_undone = |culprit| undone.contains(&self.graph.landing(culprit));
+        let mut verdicts = (0..runs).map(|_| self.run(self.graph.tip(), rng));
+        match self.culprit.is_some_and(is_undone) || verdicts.all(|run| run.is_none()) {
+            true => Cure::Cures,
+            false => Cure::StillFails,
         }
     }
 
@@ -124,6 +163,25 @@ impl World {
 fn between(graph: &Graph, from: Node, until: Node) -> Vec<bool> {
     let (from, until) = (graph.descendants(from), graph.descendants(until));
     graph.nodes().map(|n| from[n] && !until[n]).collect()
+}
+
+fn random_guide(size: usize, rng: &mut Rng) -> Guide {
+    let hint = |node: Node| {
+        let from = rng.f64();
+        let dependents = (node + 1..size.min(node + 4)).filter(|_| rng.f64() < 0.05);
+        Hint {
+            dependents: Some(dependents.collect()),
+            weight: 0.01 + rng.f64().powi(20) * 10.0,
+            rebuilds: Work::between(from, from + rng.f64().powi(12)),
+        }
+    };
+    Guide {
+        hints: (0..size).map(hint).collect(),
+        first: 0,
+        overhead: 0.02,
+        clean: Some(1.05),
+        older: Some(0.03),
+    }
 }
 
 fn random_graph(rng: &mut Rng) -> Graph {
