@@ -20,7 +20,10 @@ static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether a build that used this file would have left a record of it.
 pub fn is_code(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    SOURCES.iter().chain(&OTHER_CODE).any(|known| extension == *known)
+    SOURCES
+        .iter()
+        .chain(&OTHER_CODE)
+        .any(|known| extension == *known)
 }
 
 pub struct Graph<'a> {
@@ -48,7 +51,8 @@ impl<'a> Graph<'a> {
     pub fn inputs_of(&mut self, object: &Path) -> BTreeSet<&'a Path> {
         let stem = Path::new(object.file_stem().unwrap_or_default());
         let names = SOURCES.iter().map(|source| stem.with_extension(source));
-        let mut pending = Vec::from_iter(names.into_iter().find_map(|name| self.find(&name, object)));
+        let mut pending =
+            Vec::from_iter(names.into_iter().find_map(|name| self.find(&name, object)));
         let mut inputs = BTreeSet::new();
         while let Some(path) = pending.pop() {
             if inputs.insert(path) {
@@ -72,9 +76,13 @@ impl<'a> Graph<'a> {
     fn find(&self, name: &Path, user: &Path) -> Option<&'a Path> {
         let alike = self.by_name.get(name.file_name()?)?.iter().copied();
         let nearness = |path: &&Path| {
-            let shared = path.iter().filter(|part| user.iter().any(|ours| ours == *part));
+            let shared = path
+                .iter()
+                .filter(|part| user.iter().any(|ours| ours == *part));
             (shared.count(), std::cmp::Reverse(path.iter().count()))
         };
-        alike.filter(|path| path.ends_with(name)).max_by_key(nearness)
+        alike
+            .filter(|path| path.ends_with(name))
+            .max_by_key(nearness)
     }
 }

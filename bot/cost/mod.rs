@@ -69,7 +69,11 @@ impl Inputs {
             let folder = path.parent().unwrap_or(path).to_owned();
             *folders.entry(folder).or_default() |= work;
         }
-        (!rebuilds.is_empty()).then_some(Self { rebuilds, folders, code: code.into_iter().collect() })
+        (!rebuilds.is_empty()).then_some(Self {
+            rebuilds,
+            folders,
+            code: code.into_iter().collect(),
+        })
     }
 
     pub fn is_read(&self, path: &Path) -> bool {
@@ -95,7 +99,10 @@ impl Inputs {
 
 impl FromIterator<Effect> for Effect {
     fn from_iter<I: IntoIterator<Item = Self>>(effects: I) -> Self {
-        let nothing = Self { chance: UNREAD, rebuilds: Work::default() };
+        let nothing = Self {
+            chance: UNREAD,
+            rebuilds: Work::default(),
+        };
         (effects.into_iter()).fold(nothing, |all, one| Self {
             chance: all.chance.max(one.chance),
             rebuilds: all.rebuilds | one.rebuilds,

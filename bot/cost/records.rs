@@ -80,7 +80,10 @@ impl Reader<'_> {
         // Its paths are from wherever the compiler ran, which was somewhere above it.
         let source = inputs.first()?.as_ref();
         let has_it = |folder: &&Path| {
-            let found = |name| self.inside(folder, name).map(|path| self.tree.join(path).exists());
+            let found = |name| {
+                self.inside(folder, name)
+                    .map(|path| self.tree.join(path).exists())
+            };
             found(source).unwrap_or(true) && found(output).unwrap_or(true)
         };
         let folder = path.ancestors().skip(1).find(has_it)?;
@@ -156,7 +159,8 @@ impl Reader<'_> {
 
     /// Puts logged times in place of the guesses, at the rate that keeps their sum.
     fn finish(self, code: Vec<PathBuf>) -> Records {
-        let timed = (self.rules.iter()).filter_map(|(rule, seconds)| Some((rule.cost, (*seconds)?)));
+        let timed =
+            (self.rules.iter()).filter_map(|(rule, seconds)| Some((rule.cost, (*seconds)?)));
         let (bytes, seconds) = timed.fold((0.0, 0.0), |all, one| (all.0 + one.0, all.1 + one.1));
         let rule = |(rule, own): (Rule, Option<f64>)| Rule {
             cost: own.map_or(rule.cost, |own| own * bytes / seconds),

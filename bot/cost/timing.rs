@@ -64,7 +64,10 @@ mod tests {
 
     #[test]
     fn learns_how_much_of_a_build_is_fixed() {
-        let (light, heavy) = (Timing::fit(&builds(20.0, 1000.0)), Timing::fit(&builds(5.0, 5.0)));
+        let (light, heavy) = (
+            Timing::fit(&builds(20.0, 1000.0)),
+            Timing::fit(&builds(5.0, 5.0)),
+        );
         assert!((light.overhead - 0.02).abs() < 0.005, "{light:?}");
         assert!((light.clean.unwrap() - 1.02).abs() < 0.02, "{light:?}");
         assert!((heavy.overhead - 1.0).abs() < 0.15, "{heavy:?}");

@@ -17,6 +17,7 @@ mod prober;
 mod recipe;
 mod replay;
 mod request;
+mod saved;
 mod slot;
 mod store;
 mod test;
@@ -40,6 +41,7 @@ pub use prober::{Prober, Vacancy};
 pub use recipe::Recipe;
 pub use replay::Task;
 pub use request::Site;
+pub use saved::Saved;
 pub use test::{Test, Unbound};
 
 /// The sources to build.

@@ -47,6 +47,7 @@ impl Prober {
     fn tidy(&self) -> Result<()> {
         let in_use: Vec<usize> = self.vacancies().iter().map(|v| v.slot).collect();
         for slot in Slot::all_in(&self.site().folder)? {
+            crate::files::remove(&slot.saved())?;
             match Worktree::try_take(&slot, self.recipe().key(), false)? {
                 Some(mut worktree) if in_use.contains(&slot.number) => worktree.put_back()?,
                 Some(mut worktree) => worktree.discard()?,
@@ -56,7 +57,7 @@ impl Prober {
         Ok(())
     }
 
-    fn site(&self) -> &Site {
+    pub(super) fn site(&self) -> &Site {
         &self.shared.site
     }
 

@@ -64,6 +64,11 @@ impl Slot {
         self.folder.join("aside")
     }
 
+    /// Holds a [`super::Saved`] copy of the worktree.
+    pub fn saved(&self) -> PathBuf {
+        self.folder.join("saved")
+    }
+
     /// The digest of that stored build is in this file, once all of it is there.
     pub fn showing_file(&self) -> PathBuf {
         self.folder.join("showing")

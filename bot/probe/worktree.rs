@@ -15,6 +15,7 @@ use super::slot::{Slot, State};
 use super::store::Store;
 use super::{Build, Lost};
 use crate::files;
+use crate::search::BuildId;
 
 /// Builds and tests leave files behind. A worktree is emptied once it is this many times as large
 /// as after its first build, and this many bytes on top.
@@ -119,8 +120,12 @@ impl Worktree {
     }
 
     pub fn finish(&mut self, build: &Build) -> Result<()> {
-        self.state.holds = Some((build.id, build.source.clone()));
         self.state.has_built |= build.failure.is_none();
+        self.hold((build.id, build.source.clone()))
+    }
+
+    pub fn hold(&mut self, build: (BuildId, String)) -> Result<()> {
+        self.state.holds = Some(build);
         self.save()
     }
 
@@ -175,7 +180,7 @@ impl Worktree {
 }
 
 /// The size of the files in `tree`, and the latest of their times.
-fn measure(tree: &Path) -> (u64, SystemTime) {
+pub fn measure(tree: &Path) -> (u64, SystemTime) {
     let entries = WalkDir::new(tree).into_iter().flatten();
     let found = entries.filter_map(|entry| entry.metadata().ok());
     found.fold((0, SystemTime::UNIX_EPOCH), |(size, newest), found| {

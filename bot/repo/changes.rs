@@ -39,7 +39,13 @@ impl Repo {
             let paths = |pair: [Id; 2]| {
                 let trees = pair.map(|tree| tree.oid(git).ok());
                 let mut changes = Vec::new();
-                compare(git, Path::new(""), [Some(trees[0]?), Some(trees[1]?)], &mut changes).ok()?;
+                compare(
+                    git,
+                    Path::new(""),
+                    [Some(trees[0]?), Some(trees[1]?)],
+                    &mut changes,
+                )
+                .ok()?;
                 Some(changes.into_iter().map(|change| change.path).collect())
             };
             Ok(pairs.into_iter().map(paths).collect())

@@ -55,9 +55,14 @@ impl Repo {
             }
             // A guard that was added and then removed hid the failure for a while.
             let own = |(.., id): &(_, _, Id)| Footprint::of(git, std::slice::from_ref(id));
-            let own: Vec<Footprint> = scored.iter().take(MOST_COMPARED).map(own).collect::<Result<_>>()?;
+            let own: Vec<Footprint> = scored
+                .iter()
+                .take(MOST_COMPARED)
+                .map(own)
+                .collect::<Result<_>>()?;
             for (index, one) in own.iter().enumerate() {
-                scored[index].1 |= (own[index + 1..].iter()).any(|other| one.is_mostly_in(other, [1, 0]));
+                scored[index].1 |=
+                    (own[index + 1..].iter()).any(|other| one.is_mostly_in(other, [1, 0]));
             }
             // Where most commits touch these files, doing so says nothing.
             if scored.len() > 4 && scored.len() * 2 > all {

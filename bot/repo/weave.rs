@@ -4,7 +4,7 @@
 //! with the commit that added each piece and the one that removed it. Any version is then a choice
 //! of pieces, and which commits build on which is plain before any is tried.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -81,7 +81,7 @@ impl Repo {
                     entry if entry == now => continue,
                     Some(entry) => update.upsert(path, entry.id, entry.mode()),
                     None => update.remove(path),
-                };
+                }?;
             }
             let tree = weave.tip.commit(git)?.tree()?;
             Ok(update.create_updated(git, &tree)?.into())
@@ -93,12 +93,15 @@ impl Repo {
 impl Weave {
     fn add(&mut self, place: usize, change: Change, lines: Option<[diffs::Version; 2]>) {
         let file = self.files.entry(change.path).or_insert_with(|| {
-            let whole = change.old.zip(lines.as_ref()).map(|(entry, [old, _])| Piece {
-                blob: entry.id,
-                bytes: 0..old.text.len(),
-                added_by: None,
-                removed_by: None,
-            });
+            let whole = change
+                .old
+                .zip(lines.as_ref())
+                .map(|(entry, [old, _])| Piece {
+                    blob: entry.id,
+                    bytes: 0..old.text.len(),
+                    added_by: None,
+                    removed_by: None,
+                });
             File {
                 first: change.old,
                 versions: Vec::new(),
@@ -115,7 +118,9 @@ impl Weave {
                 }
             }
             (Some(pieces), Some([_, new]), None) if file.versions.is_empty() => {
-                pieces.iter_mut().for_each(|old| old.removed_by = Some(place));
+                pieces
+                    .iter_mut()
+                    .for_each(|old| old.removed_by = Some(place));
                 pieces.extend(change.new.map(|entry| Piece {
                     blob: entry.id,
                     bytes: 0..new.text.len(),
@@ -150,10 +155,11 @@ impl File {
         let (mut blobs, mut text) = (HashMap::new(), Vec::new());
         for piece in pieces {
             if piece.added_by.iter().all(is_kept) && !piece.removed_by.iter().any(is_kept) {
-                if !blobs.contains_key(&piece.blob) {
-                    blobs.insert(piece.blob, git.find_blob(piece.blob)?);
-                }
-                text.extend(&blobs[&piece.blob].content()[piece.bytes.clone()]);
+                let blob = match blobs.entry(piece.blob) {
+                    hash_map::Entry::Occupied(known) => known.into_mut(),
+                    hash_map::Entry::Vacant(new) => new.insert(git.find_blob(piece.blob)?),
+                };
+                text.extend(&blob.content()[piece.bytes.clone()]);
             }
         }
         entry.id = git.blob(&text)?;
@@ -195,7 +201,10 @@ impl Edit<'_> {
             foundations.extend(before.filter(|_| before == self.pieces.get(at).and_then(author)));
             // It follows what it replaces, and precedes what others removed from here on.
             let leads = |piece: &Piece| piece.removed_by.is_none_or(|by| by == self.place);
-            let at = self.pieces[..at].iter().rposition(leads).map_or(0, |index| index + 1);
+            let at = self.pieces[..at]
+                .iter()
+                .rposition(leads)
+                .map_or(0, |index| index + 1);
             let piece = Piece {
                 blob,
                 bytes,
@@ -230,5 +239,6 @@ impl Edit<'_> {
 /// With ranges that touch made one.
 fn joined(ranges: &[Range<usize>]) -> Vec<Range<usize>> {
     let runs = ranges.chunk_by(|one, next| one.end == next.start);
-    runs.map(|run| run[0].start..run[run.len() - 1].end).collect()
+    runs.map(|run| run[0].start..run[run.len() - 1].end)
+        .collect()
 }

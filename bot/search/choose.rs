@@ -97,7 +97,9 @@ impl View<'_> {
     /// A hunch counts for nothing in the end, so the runs on a likely culprit and its parent must
     /// alone rule out every other commit. Makes them while those builds are at hand.
     pub fn exhaust_builds_at_hand(&self, posterior: &Posterior) -> Staged<()> {
-        let (node, chance) = Hunch::new(self, posterior, self.search.guide).belief.likeliest();
+        let (node, chance) = Hunch::new(self, posterior, self.search.guide)
+            .belief
+            .likeliest();
         let &[parent] = self.search.graph.parents(node) else {
             return Ok(());
         };
@@ -135,7 +137,12 @@ impl View<'_> {
         if nodes.len() > self.search.evidence.slots
             && guide.clean.is_some_and(|clean| clean < there_and_back)
         {
-            return ask(first, On::Clean, self.runs_for_first_look(), Purpose::Narrow(left));
+            return ask(
+                first,
+                On::Clean,
+                self.runs_for_first_look(),
+                Purpose::Narrow(left),
+            );
         }
         Err(self.looks(nodes.into_iter(), left))
     }

@@ -178,8 +178,8 @@ mod tests {
             for (node, cost) in costs.into_iter().enumerate() {
                 let differ = (1..20).filter(|other| undone.contains(other) != (*other > node));
                 let work = guide.rebuilds(differ);
-let is_known = (guide.first..=guide.first + 17).contains(&(node + 1));
-assert_eq!(cost, guide.cost(if is_known { work } else { Work::ALL }));
+                let is_known = (guide.first..=guide.first + 17).contains(&(node + 1));
+                assert_eq!(cost, guide.cost(if is_known { work } else { Work::ALL }));
             }
         }
     }

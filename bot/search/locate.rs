@@ -123,7 +123,10 @@ impl View<'_> {
     /// Has a revert that cured in a trial tested in full, while its build is at hand.
     fn verify_curing_trials(&self) -> Staged<()> {
         let evidence = self.search.evidence;
-        let curing = evidence.trials.iter().filter(|trial| trial.cure == Cure::Cures);
+        let curing = evidence
+            .trials
+            .iter()
+            .filter(|trial| trial.cure == Cure::Cures);
         let mut alone = curing.filter_map(|trial| trial.alone);
         match alone.find(|node| !evidence.cures.contains_key(node)) {
             Some(node) => Err(Step::Revert(node, self.runs_to_settle())),

@@ -25,9 +25,9 @@ mod locate;
 mod posterior;
 mod proof;
 mod rates;
+mod risks;
 #[cfg(test)]
 mod simulation;
-mod risks;
 mod slots;
 mod trials;
 mod view;
@@ -62,14 +62,13 @@ pub fn still_matters(
     probe: &Probe,
 ) -> bool {
     let search = Search::new(graph, evidence, settings);
-        let sought = search.tally(search.failing_end()).commonest_failure();
-        let view = View::new(search, sought.into_iter().collect(), graph.tip());
-        // Where the failure changes kind, what is implied of this one says nothing of the other.
-        let is_only_failure =
-            |s: &Sample| s.tally.failures.keys().all(|&class| Some(class) == sought);
-        !matches!(probe.purpose, Purpose::Narrow(_))
-            || !evidence.samples.iter().all(is_only_failure)
-            || !view.is_implied(probe.node)
+    let sought = search.tally(search.failing_end()).commonest_failure();
+    let view = View::new(search, sought.into_iter().collect(), graph.tip());
+    // Where the failure changes kind, what is implied of this one says nothing of the other.
+    let is_only_failure = |s: &Sample| s.tally.failures.keys().all(|&class| Some(class) == sought);
+    !matches!(probe.purpose, Purpose::Narrow(_))
+        || !evidence.samples.iter().all(is_only_failure)
+        || !view.is_implied(probe.node)
 }
 
 #[derive(Clone, Debug)]

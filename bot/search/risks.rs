@@ -48,6 +48,7 @@ impl Risks {
         let nodes = || (0..undone.len()).filter(|&node| undone[node]);
         let spared = |shares: &Vec<f64>| 1.0 - nodes().map(|node| shares[node]).sum::<f64>();
         let seen = self.blames.iter().map(|shares| spared(shares).max(0.0));
-        seen.chain(nodes().map(|node| 1.0 - self.unseen[node])).product()
+        seen.chain(nodes().map(|node| 1.0 - self.unseen[node]))
+            .product()
     }
 }

@@ -75,7 +75,12 @@ impl<'a> Planner<'a> {
         let mut plans = Vec::new();
         for (slot, start) in self.starts() {
             plans.extend(self.likeliest_alone(slot, &start));
-            plans.extend([true, false].map(|undoes| self.grow(slot, &start, undoes)).into_iter().flatten());
+            plans.extend(
+                [true, false]
+                    .map(|undoes| self.grow(slot, &start, undoes))
+                    .into_iter()
+                    .flatten(),
+            );
         }
         plans.into_iter().max_by(|a, b| a.score.total_cmp(&b.score))
     }
@@ -92,7 +97,8 @@ impl<'a> Planner<'a> {
     /// Each warm slot, with the commits that it lacks.
     fn starts(&self) -> impl Iterator<Item = (usize, Vec<bool>)> {
         let warm: &[Warm] = &self.view.search.evidence.warm;
-        (warm.iter().enumerate()).filter_map(|(slot, warm)| Some((slot, warm.absent(self.chances.len())?)))
+        (warm.iter().enumerate())
+            .filter_map(|(slot, warm)| Some((slot, warm.absent(self.chances.len())?)))
     }
 
     fn alone(&self, node: Node, start: &[bool]) -> Option<Group> {
@@ -146,7 +152,10 @@ impl<'a> Planner<'a> {
             let effect = |step: &Move| {
                 let moved = step.nodes.iter().filter(|&&node| undone[node] != undoes);
                 moved.fold((0.0, 0.0), |(chance, risk), &node| {
-                    (chance + self.chances[node], risk + f64::from(undoes) * self.risks.of(node))
+                    (
+                        chance + self.chances[node],
+                        risk + f64::from(undoes) * self.risks.of(node),
+                    )
                 })
             };
             let value = |step: &Move| {
@@ -248,4 +257,3 @@ fn gather(node: Node, linked: impl Fn(Node) -> Option<Vec<Node>>) -> Option<Vec<
     }
     None
 }
-

@@ -97,7 +97,6 @@ impl<'a> Bench<'a> {
 
     /// Where the whole worktree that holds a build of the source lies right now, and the path at
     /// which it was built.
-    #[allow(dead_code, reason = "the choice of probes by cost is about to use it")]
     pub fn built_tree(&self, source_key: &str) -> Option<(PathBuf, PathBuf)> {
         self.triage.prober.built_tree(source_key)
     }

@@ -12,7 +12,7 @@ use super::trials::Tried;
 use super::{Bench, Bisection, Event, Observer, Triage};
 use crate::cost::Inputs;
 use crate::error::advise;
-use crate::probe::{Job, Source, Test};
+use crate::probe::{Job, Saved, Source, Test};
 use crate::rank::Clues;
 use crate::repo::{Id, Reverted};
 use crate::report::Report;
@@ -39,6 +39,7 @@ pub struct Inquiry<'a> {
     /// By test.
     pub clues: HashMap<usize, Arc<Clues>>,
     pub inputs: Option<Arc<Inputs>>,
+    pub saved_tip: Option<Saved>,
     pub probes_left: Option<usize>,
 }
 
@@ -84,6 +85,7 @@ impl Triage {
             trials: Vec::new(),
             clues: HashMap::new(),
             inputs: None,
+            saved_tip: None,
             probes_left: request.most_probes,
         };
         let reports = inquiry.answer(asked).await;
@@ -118,6 +120,8 @@ impl Inquiry<'_> {
         for report in causes.iter_mut().filter_map(|cause| cause.report.as_mut()) {
             self.reduce(report).await?;
         }
+        // The next question, or the next commit, most likely starts from the tip.
+        self.rewind().await;
         let builds = self.bench.builds_made;
         let reports = causes.into_iter().filter_map(|cause| cause.report);
         Ok(reports.map(|report| Report { builds, ..report }).collect())

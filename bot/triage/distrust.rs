@@ -81,7 +81,6 @@ impl Inquiry<'_> {
             .forget_builds(|build| is_doubted(&build.source))
             .await
     }
-
 }
 
 fn is_build_rule(path: &str) -> bool {
@@ -99,4 +98,3 @@ fn is_build_rule(path: &str) -> bool {
     let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
     !is_test_or_doc(path.as_ref()) && (STEMS.contains(&stem) || EXTENSIONS.contains(&extension))
 }
-

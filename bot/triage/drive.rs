@@ -128,6 +128,8 @@ impl Inquiry<'_> {
         (evidence.samples, evidence.now) = (samples, self.bench.ledger.visit);
         hunt.starts = self.bench.warm_sources();
         evidence.slots = hunt.starts.len();
+        hunt.starts
+            .extend(self.can_rewind().then(|| Some(self.tip.key())));
         let warm = |key: &String| match lane.node_of(key) {
             Some(node) => Some(Warm::Commit(node)),
             None => Some(Warm::Without(lane.nodes(self.undone.get(key)?)?)),
@@ -151,7 +153,9 @@ impl Inquiry<'_> {
             can_undo: hunt.can_undo(self.goal) && !self.bench.builds_are_clean,
             builds_are_clean: self.bench.builds_are_clean,
             out_of_budget: self.probes_left == Some(0),
-            leads: leads.filter_map(|id| hunt.lane.node_of_commit(id)).collect(),
+            leads: leads
+                .filter_map(|id| hunt.lane.node_of_commit(id))
+                .collect(),
         }
     }
 
@@ -163,12 +167,19 @@ impl Inquiry<'_> {
         };
         hunt.evidence.cures.insert(node, cure);
         if self.is_cured_by(hunt.test, commit) && !self.leads.contains(commit) {
-            (self.bench.observer)(Event::Provisional(self.provisional(hunt.test, commit).await?));
+            (self.bench.observer)(Event::Provisional(
+                self.provisional(hunt.test, commit).await?,
+            ));
         }
         Ok(())
     }
 
-    async fn relate(&mut self, hunt: &mut Hunt<'_>, nodes: Vec<Node>, notes: &mut Vec<String>) -> Result<()> {
+    async fn relate(
+        &mut self,
+        hunt: &mut Hunt<'_>,
+        nodes: Vec<Node>,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
         let (lane, first) = (hunt.lane, nodes[0]);
         if nodes.len() == 1 && self.build_cleanly_if_risky(hunt, first).await? {
             return Ok(());

@@ -70,15 +70,19 @@ pub async fn related_to(lane: &Lane, nodes: &[Node]) -> Result<Vec<Related>> {
         .repo
         .overlapping(lane.ids(change), lane.ids(later))
         .await?;
-    let related = overlaps.into_iter().take(64).enumerate().filter_map(|(place, overlap)| {
-        Some(Related {
-            node: lane.node_of_commit(&overlap.commit)?,
-            closeness: match place {
-_ if overlap.is_close => Closeness::Close,
-..NEAR => Closeness::Near,
-_ => Closeness::Far,
-},
-        })
-    });
+    let related = overlaps
+        .into_iter()
+        .take(64)
+        .enumerate()
+        .filter_map(|(place, overlap)| {
+            Some(Related {
+                node: lane.node_of_commit(&overlap.commit)?,
+                closeness: match place {
+                    _ if overlap.is_close => Closeness::Close,
+                    ..NEAR => Closeness::Near,
+                    _ => Closeness::Far,
+                },
+            })
+        });
     Ok(related.collect())
 }

@@ -17,6 +17,7 @@ mod range;
 mod reduce;
 mod replay;
 mod revert;
+mod rewind;
 mod round;
 #[cfg(test)]
 mod round_tests;

@@ -24,8 +24,15 @@ impl Inquiry<'_> {
     /// Side by side. Those that the first results make pointless are cancelled.
     pub async fn run_probes(&mut self, hunt: &Hunt<'_>, probes: &[Probe]) -> Result<()> {
         let (lane, test) = (hunt.lane, hunt.test);
-        let probes = &probes[..probes.len().min(self.probes_left.unwrap_or(usize::MAX).max(1))];
-        let wanted = probes.iter().map(|probe| self.want(hunt, probe)).collect();
+        let probes = &probes[..probes
+            .len()
+            .min(self.probes_left.unwrap_or(usize::MAX).max(1))];
+        let wanted: Vec<Wanted> = probes.iter().map(|probe| self.want(hunt, probe)).collect();
+        if let [one] = &wanted[..]
+            && self.bench.known_build(&one.source.key(), one.on).is_none()
+        {
+            self.ready_start(hunt, one.after.as_ref()).await?;
+        }
         let (settings, mut evidence) = (self.settings(hunt), None);
         let (tested, failing_end) = (&self.tests[test], lane.graph.failing_end(self.goal));
         let matters = |bench: &Bench, index: usize| {
@@ -98,10 +105,20 @@ impl Inquiry<'_> {
     }
 
     /// The tests that wait for their own search, to use a build that will be gone by then.
-    pub fn passengers(&self, leader: usize, source: &Source, runs: Runs, is_narrowing: bool) -> Vec<Job> {
+    pub fn passengers(
+        &self,
+        leader: usize,
+        source: &Source,
+        runs: Runs,
+        is_narrowing: bool,
+    ) -> Vec<Job> {
         let (alike, unlike): (Vec<usize>, Vec<usize>) =
             (self.pending.iter()).partition(|&&test| self.fail_alike(test, leader));
-        let seats = if is_narrowing { MOST_PASSENGERS } else { usize::MAX };
+        let seats = if is_narrowing {
+            MOST_PASSENGERS
+        } else {
+            usize::MAX
+        };
         let alike = alike.into_iter().take(seats).map(|test| (test, runs));
         let unlike = (unlike.into_iter())
             .filter(|&test| self.is_new(test, source) && !self.hangs(test))
@@ -125,7 +142,10 @@ impl Bench<'_> {
         };
         let lane = Lane::new(&self.triage.repo, old, &range.new, |source| source).await?;
         let line = Vec::from_iter(lane.graph.nodes().filter(|&n| lane.graph.on_mainline(n)));
-        let mut nodes: Vec<_> = (0..slots).rev().map(|part| line[(line.len() - 1) * part / (slots - 1)]).collect();
+        let mut nodes: Vec<_> = (0..slots)
+            .rev()
+            .map(|part| line[(line.len() - 1) * part / (slots - 1)])
+            .collect();
         nodes.dedup();
         let want = |node: usize| Wanted {
             source: lane.sources[node].clone(),
@@ -134,7 +154,9 @@ impl Bench<'_> {
             after: None,
         };
         let tip = tip.key();
-        let tip_builds = |bench: &Bench, _| bench.ledger.builds_of(&tip).all(|b| b.failure.is_none());
-        self.probe_all(nodes.into_iter().map(want).collect(), tip_builds).await
+        let tip_builds =
+            |bench: &Bench, _| bench.ledger.builds_of(&tip).all(|b| b.failure.is_none());
+        self.probe_all(nodes.into_iter().map(want).collect(), tip_builds)
+            .await
     }
 }

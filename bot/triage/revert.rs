@@ -127,6 +127,9 @@ impl Inquiry<'_> {
                 .forget_builds(|build| build.source == tree.0)
                 .await?;
         }
+        if self.bench.ledger.builds_of(&tree.0).next().is_none() {
+            self.rewind().await;
+        }
         self.replay_on_revert(&source, On::Any, tests, runs).await?;
         let is_disappointing = self.effect_on(tests[0], tree) != Cure::Cures
             || (0..self.tests.len()).any(|test| self.is_broken_by(test, tree));

@@ -29,7 +29,6 @@ impl Bench<'_> {
     /// Makes the probes side by side, as far as slots allow, and records each as it finishes. After
     /// each result `still_matters` is asked about the index of every unfinished one, and those
     /// that do not are cancelled or never started.
-    #[allow(dead_code, reason = "the choice of probes by cost is about to use it")]
     pub async fn probe_all(
         &mut self,
         wanted: Vec<Wanted>,

@@ -1,6 +1,7 @@
 //! Makes the search's guide: how suspect each commit is, and what changing it rebuilds.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -105,7 +106,12 @@ impl Inquiry<'_> {
         inputs: &Inputs,
         shares: &mut HashMap<BuildId, Option<f64>>,
     ) -> Result<Vec<Timed>> {
-        let builds = self.bench.ledger.builds().iter().map(|record| &record.build);
+        let builds = self
+            .bench
+            .ledger
+            .builds()
+            .iter()
+            .map(|record| &record.build);
         let builds = builds.rev().filter(|build| build.failure.is_none());
         let latest_clean = builds.clone().find(|build| build.clean);
         let mut timed = Vec::from_iter(latest_clean.map(|build| time(build, None)));
@@ -113,11 +119,17 @@ impl Inquiry<'_> {
             let Some(after) = build.after.clone().filter(|_| !build.clean) else {
                 continue;
             };
-            if !shares.contains_key(&build.id) {
+            if let Entry::Vacant(unknown) = shares.entry(build.id) {
                 let pair = [Id(after), Id(build.source.clone())];
-                let paths = self.bench.triage.repo.differences(vec![pair]).await?.remove(0);
+                let paths = self
+                    .bench
+                    .triage
+                    .repo
+                    .differences(vec![pair])
+                    .await?
+                    .remove(0);
                 let share = paths.map(|paths| self.effect(inputs, &paths).rebuilds.share());
-                shares.insert(build.id, share);
+                unknown.insert(share);
             }
             timed.extend(shares[&build.id].map(|share| time(build, Some(share))));
         }

@@ -23,7 +23,13 @@ pub struct Tried {
 }
 
 impl Inquiry<'_> {
-    pub async fn run_trial(&mut self, hunt: &Hunt<'_>, undo: Undo, slot: usize, runs: Runs) -> Result<()> {
+    pub async fn run_trial(
+        &mut self,
+        hunt: &Hunt<'_>,
+        undo: Undo,
+        slot: usize,
+        runs: Runs,
+    ) -> Result<()> {
         let mut tried = self.prepare(hunt, undo).await?;
         if let Some(tree) = &tried.tree {
             let source = self.source_without(tree).await?;
@@ -31,6 +37,7 @@ impl Inquiry<'_> {
                 let mut jobs = vec![self.patient_job(hunt.test, runs)];
                 jobs.extend(self.passengers(hunt.test, &source, runs, true));
                 self.spend_a_probe();
+                self.ready_start(hunt, hunt.starts[slot].as_ref()).await?;
                 let wanted = Wanted {
                     source,
                     on: On::Any,

@@ -29,7 +29,7 @@ impl<'a> Player<'a> {
             rng,
             evidence: Evidence {
                 slots: world.slots,
-warm: vec![Warm::Cold; world.slots],
+                warm: vec![Warm::Cold; world.slots],
                 ..Evidence::default()
             },
             slots: vec![None; world.slots],
@@ -72,7 +72,7 @@ warm: vec![Warm::Cold; world.slots],
                     contradictions += 1;
                     self.evidence = Evidence {
                         slots: self.evidence.slots,
-warm: self.evidence.warm.clone(),
+                        warm: self.evidence.warm.clone(),
                         ..Evidence::default()
                     };
                     self.settings.builds_are_clean = true;
@@ -155,13 +155,23 @@ warm: self.evidence.warm.clone(),
             Undo::Alone(node) => {
                 let cure = self.revert(node, slot);
                 let (undone, alone) = (vec![node], Some(node));
-                Trial { undone, alone, cure, blame: Vec::new() }
+                Trial {
+                    undone,
+                    alone,
+                    cure,
+                    blame: Vec::new(),
+                }
             }
             Undo::Group(undone) => {
                 self.build_in(slot, Warm::Without(undone.clone()));
                 self.runs += runs.at_most as usize;
                 let cure = self.world.without(&undone, runs.at_most, self.rng);
-                Trial { undone, alone: None, cure, blame: Vec::new() }
+                Trial {
+                    undone,
+                    alone: None,
+                    cure,
+                    blame: Vec::new(),
+                }
             }
         };
         self.evidence.trials.push(trial);
@@ -196,7 +206,11 @@ warm: self.evidence.warm.clone(),
         }
         let related = related.into_iter().map(|(node, is_close)| Related {
             node,
-            closeness: if is_close { Closeness::Close } else { Closeness::Far },
+            closeness: if is_close {
+                Closeness::Close
+            } else {
+                Closeness::Far
+            },
         });
         self.evidence.related.insert(nodes, related.collect());
     }

@@ -1,0 +1,134 @@
+//! A copy of a built worktree, to come back to without compiling.
+//!
+//! Putting commits back costs as much as undoing them did. Copying the few outputs that changed
+//! costs next to nothing, and with their old times they leave the build system none the wiser.
+
+use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tokio::task::spawn_blocking;
+use walkdir::WalkDir;
+
+use super::Prober;
+use super::slot::Slot;
+use super::worktree::{Worktree, measure};
+use crate::files;
+use crate::repo::{Id, git, run_git};
+use crate::search::BuildId;
+
+/// A copy is made only where the disk has room for this many.
+const ROOM_NEEDED: u64 = 4;
+
+/// The copy is removed when this is dropped.
+pub struct Saved {
+    slot: Slot,
+    holds: (BuildId, String),
+    commit: Id,
+}
+
+impl Prober {
+    /// Copies the worktree that holds `source`, the sources of `commit`, if that can be done.
+    pub async fn save(&mut self, source: &str, commit: &Id) -> Result<Option<Saved>> {
+        self.settle().await?;
+        let mut vacancies = self.vacancies().into_iter();
+        let holder = vacancies.find(|vacancy| vacancy.holds.as_deref() == Some(source));
+        let Some(slot) = holder.map(|holder| self.site().slot(holder.slot)) else {
+            return Ok(None);
+        };
+        let (Some(tree), Some(holds)) = (slot.worktree(), slot.holds(self.recipe().key())) else {
+            return Ok(None);
+        };
+        let saved = Saved {
+            slot,
+            holds,
+            commit: commit.clone(),
+        };
+        let copy = move || {
+            let disk = rustix::fs::statvfs(&tree).ok()?;
+            let has_room = disk.f_bavail * disk.f_frsize >= measure(&tree).0 * ROOM_NEEDED;
+            // A submodule has an index of its own, which going back would not mend.
+            (has_room && !tree.join(".gitmodules").exists()).then_some(())?;
+            mirror(&tree, &saved.slot.saved()).ok()?;
+            Some(saved)
+        };
+        Ok(spawn_blocking(copy).await?)
+    }
+
+    /// Makes the worktree what it was when it was saved. If that fails, it is left empty.
+    pub async fn rewind(&mut self, saved: &Saved) -> Result<()> {
+        self.settle().await?;
+        let (slot, recipe) = (&saved.slot, self.recipe().key());
+        if slot.holds(recipe).as_ref() == Some(&saved.holds) || slot.worktree().is_none() {
+            return Ok(());
+        }
+        let mut worktree = Worktree::try_take(slot, recipe, false)?.context("the slot is busy")?;
+        worktree.put_back()?;
+        // With no state, a worktree that is left half way is discarded.
+        files::remove(&slot.state_file())?;
+        let (from, to) = (slot.saved(), slot.tree());
+        spawn_blocking(move || mirror(&from, &to)).await??;
+        run_git(git(
+            &slot.tree(),
+            &["reset", "--quiet", "--refresh", &saved.commit.0],
+        ))
+        .await?;
+        worktree.hold(saved.holds.clone())
+    }
+}
+
+impl Saved {
+    pub fn build(&self) -> BuildId {
+        self.holds.0
+    }
+
+    /// It is given up when the disk fills.
+    pub fn is_there(&self) -> bool {
+        self.slot.saved().exists()
+    }
+}
+
+impl Drop for Saved {
+    fn drop(&mut self) {
+        // The next command clears what is left.
+        let _ = files::remove(&self.slot.saved());
+    }
+}
+
+/// Makes `to` equal to `from`, times included, copying only the files whose size or time differs.
+fn mirror(from: &Path, to: &Path) -> Result<()> {
+    let found = |path: &Path| fs::symlink_metadata(path).ok();
+    for entry in WalkDir::new(to).contents_first(true).into_iter().flatten() {
+        let kind = |path: &Path| found(path).map(|found| found.file_type());
+        if kind(&from.join(entry.path().strip_prefix(to)?)) != kind(entry.path()) {
+            files::remove(entry.path())?;
+        }
+    }
+    let stamp = |found: &Metadata| (found.len(), found.mode(), found.modified().ok());
+    let mut folders = Vec::new();
+    for entry in WalkDir::new(from) {
+        let entry = entry?;
+        let original = fs::symlink_metadata(entry.path())?;
+        let copy = to.join(entry.path().strip_prefix(from)?);
+        if original.is_dir() {
+            fs::create_dir_all(&copy)?;
+            folders.push((copy, original.modified()?));
+        } else if original.is_symlink() {
+            let target = fs::read_link(entry.path())?;
+            if fs::read_link(&copy).ok().as_ref() != Some(&target) {
+                files::remove(&copy)?;
+                std::os::unix::fs::symlink(target, copy)?;
+            }
+        } else if original.is_file() && found(&copy).as_ref().map(stamp) != Some(stamp(&original)) {
+            // Writing over it would reach its hard links too.
+            files::remove(&copy)?;
+            fs::copy(entry.path(), &copy)?;
+            File::open(copy)?.set_modified(original.modified()?)?;
+        }
+    }
+    for (folder, modified) in folders {
+        File::open(folder)?.set_modified(modified)?;
+    }
+    Ok(())
+}
