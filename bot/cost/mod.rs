@@ -109,3 +109,6 @@ impl FromIterator<Effect> for Effect {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

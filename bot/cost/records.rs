@@ -75,18 +75,21 @@ impl Reader<'_> {
         let content = text::read(&self.tree.join(path)).ok()?;
         // Further rules are empty, or for other outputs of the same step.
         let first = content.split("\n\n").next()?;
-        let parsed = depfile::parse(first).ok()?;
-        let (output, inputs) = parsed.iter().next()?;
+        // rustc leaves spaces in the output's name as they are, which no parser takes.
+        let (output, rest) = first.split_once(": ")?;
+        let (output, rule) = (&output.replace("\\ ", " "), format!("output: {rest}\n"));
+        let parsed = depfile::parse(&rule).ok()?;
+        let inputs = parsed.find("output")?;
         // Its paths are from wherever the compiler ran, which was somewhere above it.
-        let source = inputs.first()?.as_ref();
-        let has_it = |folder: &&Path| {
-            let found = |name| {
-                self.inside(folder, name)
-                    .map(|path| self.tree.join(path).exists())
-            };
-            found(source).unwrap_or(true) && found(output).unwrap_or(true)
+        let has = |folder: &Path, name: &str| {
+            (self.inside(folder, name)).is_none_or(|path| self.tree.join(path).exists())
         };
-        let folder = path.ancestors().skip(1).find(has_it)?;
+        let source = inputs.first()?;
+        let mut folders = path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| has(folder, source));
+        let folder = (folders.clone().find(|folder| has(folder, output))).or(folders.next())?;
         let output = self.number_of(folder, output)?;
         let inputs = (inputs.iter()).filter_map(|input| self.number_of(folder, input));
         let inputs = inputs.collect();

@@ -242,3 +242,6 @@ fn joined(ranges: &[Range<usize>]) -> Vec<Range<usize>> {
     runs.map(|run| run[0].start..run[run.len() - 1].end)
         .collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -39,6 +39,7 @@ struct JobPage<'a> {
     job: Job,
     searches: Vec<Search>,
     notes: Vec<String>,
+    provisional: Vec<String>,
     is_cut: bool,
     /// The id and headline of each.
     reports: Vec<(i64, String)>,
@@ -49,6 +50,7 @@ struct JobPage<'a> {
 #[derive(Serialize)]
 struct Search {
     reproducer: String,
+    trials: Vec<String>,
     probes: Vec<Probe>,
 }
 
@@ -89,6 +91,12 @@ pub async fn job(Visit { mut tx, frame, .. }: Visit, Path(id): Path<i64>) -> Ans
     };
     let mut events = tx.job_events(id, 0, MOST_EVENTS + 1).await?;
     let is_cut = cut_to_page(&mut events, MOST_EVENTS);
+    let provisional = |event: &JobEvent| match &event.event {
+        Event::Provisional(text) => Some(text.clone()),
+        _ => None,
+    };
+    let mut provisional: Vec<String> = events.iter().filter_map(provisional).collect();
+    provisional.dedup();
     let (searches, notes) = sort_out(events, goal);
     let mut regressions = tx.regressions_of_job(id).await?;
     regressions.truncate(20);
@@ -97,6 +105,7 @@ pub async fn job(Visit { mut tx, frame, .. }: Visit, Path(id): Path<i64>) -> Ans
         job,
         searches,
         notes,
+        provisional,
         is_cut,
         reports: tx.headlines(id).await?,
         regressions: Card::of_all(&mut tx, regressions).await?,
@@ -115,6 +124,7 @@ fn sort_out(events: Vec<JobEvent>, goal: Goal) -> (Vec<Search>, Vec<String>) {
                 current = known.unwrap_or(searches.len());
                 searches.extend(known.is_none().then_some(Search {
                     reproducer,
+                    trials: Vec::new(),
                     probes: Vec::new(),
                 }));
             }
@@ -135,6 +145,9 @@ fn sort_out(events: Vec<JobEvent>, goal: Goal) -> (Vec<Search>, Vec<String>) {
                 });
                 let last = probes.len() - 1;
                 probes[last].between = between(probes, goal);
+            }
+            Event::Tried(outcome) if current < searches.len() => {
+                searches[current].trials.push(outcome);
             }
             Event::Note(note) if !notes.contains(&note) => notes.push(note),
             _ => {}

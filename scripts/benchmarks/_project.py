@@ -12,7 +12,7 @@ COMMITS = 256
 PARTS = (
     ["ir", "adt", "analysis", "scalar", "vector", "inline", "loop", "codegen", "isel", "sched", "mc", "x86", "arm", "gpu", "bits", "io"]
 )
-UNITS_OF_A_PART = 10
+UNITS_OF_A_PART = 7
 FUNCTIONS_OF_A_UNIT = 4
 NOUNS = ["cast", "phi", "load", "store", "select", "shift", "branch", "call", "alias", "range", "mask", "frame", "copy", "lane"]
 VERBS = ["fold", "lower", "visit", "widen", "hoist", "split", "match", "emit", "merge", "sink"]
@@ -20,9 +20,9 @@ VERBS = ["fold", "lower", "visit", "widen", "hoist", "split", "match", "emit", "
 # The last parts include no other part's headers, as LLVM's Support library does not.
 STANDALONE = 2
 
-MAKEFILE = """OBJECTS := $(patsubst %.c,build/%.o,$(wildcard lib/*/*.c) main.c)
-build/tool: $(OBJECTS) ; @cc $(LDFLAGS) -o $@ $^
-build/%.o: %.c ; @mkdir -p $(@D) && cc -pipe -Iinclude -MMD -MP -c $< -o $@
+MAKEFILE = """OBJECTS := $(patsubst %.c,%.o,$(wildcard lib/*/*.c) main.c)
+tool: $(OBJECTS) ; @cc -o $@ $^
+%.o: %.c ; @cc -pipe -Iinclude -MMD -MP -c $< -o $@
 -include $(OBJECTS:.o=.d)
 """
 
@@ -67,12 +67,12 @@ class Project:
         for part in PARTS:
             own = [unit for unit in self.units if unit.part == part]
             for reach, name in enumerate(["impl", "info", "types", "core"]):
-                others = rng.sample(entangled, [0, 0, 3, 10][reach])
+                others = rng.sample(entangled, [0, 0, 2, 11][reach])
                 users = [unit for unit in self.units if unit.part in {part, *others}]
-                if reach > 1 and part not in entangled[: [0, 0, 8, 2][reach]]:
+                if reach > 1 and part not in entangled[: [0, 0, 4, 1][reach]]:
                     continue
                 path = f"include/{part}/{name}.h"
-                self.users[path] = users if reach else rng.sample(own, 3)
+                self.users[path] = users if reach else rng.sample(own, 2)
                 for unit in self.users[path]:
                     unit.headers.append(path)
                 names = [f"{part}_{name}_{noun}".upper() for noun in rng.sample(NOUNS, 6)]
@@ -120,7 +120,7 @@ class Project:
         for _ in range(COMMITS):
             kind, paths = rng.random(), []
             if kind < 0.32:
-                header = self.busy(rng.choices(self.headers, [42, 28, 21, 9])[0])
+                header = self.busy(rng.choices(self.headers, [50, 26, 14, 10])[0])
                 paths = [header, rng.choice(self.users[header]).path]
             elif kind < 0.71:
                 paths = [self.busy(sources) for _ in range(rng.choices([1, 2], [4, 1])[0])]

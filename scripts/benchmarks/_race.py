@@ -119,7 +119,8 @@ def firstbad_bisect(program: Path, case: Case, state: Path, build: str) -> list[
     return [program, "bisect", *project, *ends, *case.flags]
 
 
-def race(program: Path, case: Case, scratch: Path) -> Result:
+def race(program: Path, case: Case, scratch: Path, our_prefix: str = "") -> Result:
+    """`our_prefix` goes before firstbad's build command, which alone has a use for the time."""
     meter = Meter(case.build, scratch)
     tree = check_out(case, scratch / "peer")
     measure(["sh", "-c", meter.command], cwd=tree)
@@ -132,7 +133,7 @@ def race(program: Path, case: Case, scratch: Path) -> Result:
     measure(["sh", "-c", meter.command], cwd=tree, statuses=range(256))
     peer = sum(built.work for built in meter.take())
 
-    command = firstbad_bisect(program, case, scratch / "state", meter.command)
+    command = firstbad_bisect(program, case, scratch / "state", our_prefix + meter.command)
     answer = json.loads(measure([*command, "--", *case.test], statuses=(0, 1)).stdout)
     builds = meter.take()[1:]
     revert_tree = tree_after(answer["revert"].get("patch_file"), case, tree)

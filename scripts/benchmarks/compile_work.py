@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
         shapes.append(project.shares_rebuilt([list(files) for _, files, _ in history[1:]]))
         commits = write(folder / "repo", history)
         culprit = commits[[is_culprit for _, _, is_culprit in history].index(True)]
-        case = Case(folder / "repo", commits[0], commits[-1], culprit, "make", ["build/tool"])
+        case = Case(folder / "repo", commits[0], commits[-1], culprit, "make -r", ["./tool"])
         result = race(arguments.firstbad, case, folder)
         note(f"seed {seed}: {result}")
         (logged if has_log else silent).append(result)

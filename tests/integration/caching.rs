@@ -162,7 +162,7 @@ fn a_result_can_be_struck_out_and_redone() {
 
 #[test]
 fn stays_within_the_store_limit_and_retries_after_a_full_disk() {
-    let toy = Toy::with_bug(|n, files| {
+    let toy = Toy::with_hidden_bug(|n, files| {
         let fills_up =
             "if mkdir \"$TOY/was-full\"; then mkdir -p out; echo half >out/cc; touch out/half
             echo 'cat: write error: No space left on device' >&2; exit 1; fi\n";
@@ -190,7 +190,7 @@ fn stays_within_the_store_limit_and_retries_after_a_full_disk() {
 
 #[test]
 fn a_disk_that_stays_full_is_an_error_and_no_verdict() {
-    let toy = Toy::with_bug(|n, files| {
+    let toy = Toy::with_hidden_bug(|n, files| {
         if n == 32 {
             files.set(
                 "build.sh",

@@ -100,7 +100,7 @@ fn a_partial_clone_pauses_while_its_remote_is_away() {
 #[test]
 fn a_partial_clone_needs_its_remote_only_at_the_start() {
     let goes_offline = format!("mv \"$TOY/repo\" \"$TOY/offline\"; {BUILD}");
-    let toy = Toy::with_bug(|n, files| {
+    let toy = Toy::with_hidden_bug(|n, files| {
         files.set("build.sh", if n == 32 { &goes_offline } else { BUILD })
     });
     clone(&toy, &["--filter=blob:none"]);

@@ -56,8 +56,9 @@ fn a_missing_tool() {
 
 #[test]
 fn the_systems_compiler_is_never_tested_in_place_of_the_builds() {
-    let toy =
-        Toy::with_bug(|n, files| files.set("build.sh", if n == 32 { "rm -rf out" } else { BUILD }));
+    let toy = Toy::with_hidden_bug(|n, files| {
+        files.set("build.sh", if n == 32 { "rm -rf out" } else { BUILD })
+    });
     toy.bisect_all(&["--build", "true"])
         .assert_refuses("would test the system's compiler");
     let ran = toy.bisect_all(&[]);

@@ -73,7 +73,7 @@ fn bisects_a_hang_and_leaves_no_process_behind() {
 
 #[test]
 fn a_hang_on_the_way_to_a_crash_is_untestable() {
-    let toy = Toy::with_bug(|n, files| files.keep(n == 32, "src/a.sh", HANG));
+    let toy = Toy::with_hidden_bug(|n, files| files.keep(n == 32, "src/a.sh", HANG));
     let ran = toy.bisect_all(&["--timeout", "1s"]);
     ran.assert_blames(&toy.commits[40]);
     assert_eq!(ran.step(&toy.commits[32])["verdict"], "untestable");

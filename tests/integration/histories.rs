@@ -8,7 +8,7 @@ const REJECTION: &str = "echo \"$1:1:3: error: expected top-level entity\" >&2; 
 
 #[test]
 fn finds_the_culprit_and_leaves_the_checkout_alone() {
-    let toy = Toy::with_bug(|_, _| {});
+    let toy = Toy::with_hidden_bug(|_, _| {});
     toy.write("repo/src/00.sh", "unsaved work");
     let snapshot = || {
         let files = walkdir::WalkDir::new(&toy.repo)
@@ -185,7 +185,9 @@ fn a_branch_that_left_before_the_good_commit_is_searched_too() {
 
 #[test]
 fn an_unrelated_crash_is_listed_apart() {
-    let toy = Toy::with_bug(|n, files| files.keep((28..=35).contains(&n), "src/a.sh", OTHER_CRASH));
+    let toy = Toy::with_hidden_bug(|n, files| {
+        files.keep((28..=35).contains(&n), "src/a.sh", OTHER_CRASH)
+    });
     let ran = toy.bisect_all(&[]);
     ran.assert_blames(&toy.commits[40]);
     ran.assert_notes("ran out of registers");
@@ -205,7 +207,9 @@ fn a_failure_that_changes_kind_gives_both_changes() {
 
 #[test]
 fn a_later_crash_that_hides_the_failure_for_a_while_changes_nothing() {
-    let toy = Toy::with_bug(|n, files| files.keep((46..=52).contains(&n), "src/a.sh", OTHER_CRASH));
+    let toy = Toy::with_hidden_bug(|n, files| {
+        files.keep((46..=52).contains(&n), "src/a.sh", OTHER_CRASH)
+    });
     toy.bisect_all(&[]).assert_blames(&toy.commits[40]);
 }
 
@@ -239,7 +243,7 @@ fn a_culprit_in_an_unbuildable_stretch_gives_suspects() {
 
 #[test]
 fn an_unbuildable_stretch_elsewhere_is_stepped_over() {
-    let toy = Toy::with_bug(|n, files| {
+    let toy = Toy::with_hidden_bug(|n, files| {
         if (28..=36).contains(&n) {
             files.set("build.sh", "exit 1");
         }

@@ -14,7 +14,7 @@ fn resumes_after_a_signal_with_no_build_repeated_and_no_child_left() {
          fi\n{BUILD}"
     );
     for signal in [Signal::KILL, Signal::INT, Signal::TERM] {
-        let toy = Toy::with_bug(|_, files| files.set("build.sh", &stalls_on_fourth));
+        let toy = Toy::with_hidden_bug(|_, files| files.set("build.sh", &stalls_on_fourth));
         let mut command = toy.bisect_command(&["--good", &toy.commits[0], "crash.c"]);
         let mut child = command
             .stdout(Stdio::null())
@@ -36,7 +36,7 @@ fn resumes_after_a_signal_with_no_build_repeated_and_no_child_left() {
 
 #[test]
 fn a_budget_gives_the_narrowed_range_and_can_be_continued() {
-    let toy = Toy::with_bug(|_, _| {});
+    let toy = Toy::with_hidden_bug(|_, _| {});
     let ran = toy.bisect_all(&["--max-probes", "3"]);
     ran.assert_blames_nobody("suspects");
     assert_eq!(

@@ -3,6 +3,7 @@
 mod browser;
 mod caching;
 mod clones;
+mod costs;
 mod dashboard;
 mod demo;
 mod endurance;

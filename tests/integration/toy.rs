@@ -75,6 +75,20 @@ impl Toy {
         })
     }
 
+    /// The same, but no diff gives commit 40 away, so the search has to halve: 32 comes first.
+    pub fn with_hidden_bug(edit: impl Fn(usize, &mut Files)) -> Self {
+        Self::new(64, |n, files| {
+            for step in 1..=n {
+                files.set(
+                    &format!("src/s{step}.sh"),
+                    &format!("n=$((n + {}))\n", u8::from(step == 40)),
+                );
+            }
+            files.set("src/z.sh", &format!("if [ \"$n\" = 1 ]; then {CRASH} fi\n"));
+            edit(n, files);
+        })
+    }
+
     pub fn new(last: usize, edit: impl Fn(usize, &mut Files)) -> Self {
         let folder = tempfile::Builder::new()
             .prefix("first bäd ")

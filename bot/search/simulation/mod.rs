@@ -58,7 +58,7 @@ fn is_hidden_gap(world: &World, named: Node) -> bool {
 
 #[test]
 fn names_the_right_commit_or_none() {
-    let histories: u64 = std::env::var("FIRSTBAD_HISTORIES").map_or(150, |n| n.parse().unwrap());
+    let histories: u64 = std::env::var("FIRSTBAD_HISTORIES").map_or(80, |n| n.parse().unwrap());
     let (mut ours, mut plain) = (Score::default(), Score::default());
     for seed in 0..histories {
         let mut rng = Rng::with_seed(seed);

@@ -1,0 +1,176 @@
+//! Searches of a really compiled project, which go by what each commit costs to rebuild.
+
+use crate::toy::{Files, Ran, Toy};
+
+const UNITS: usize = 12;
+
+/// Compiles the units whose depfiles say so, and logs each.
+const BUILD: &str = r#"mkdir -p out
+for source in src/*.c; do
+  object=out/${source#src/}.o; stale=
+  [ -f $object ] && for input in $(tr -d '\\' <${object%.o}.d | sed 's/.*://'); do
+    [ $input -nt $object ] && stale=yes
+  done
+  if [ "$stale" ] || [ ! -f $object ]; then
+    echo $source >>"$TOY/compiled"; cc -MMD -c $source -o $object || exit 1
+  fi
+done
+cc out/*.o -o out/cc"#;
+
+/// Each commit rewrites a line of its own: in the header for every eighth, else in a unit.
+/// `line` gives that line, in which `bug` and `guard` can be set.
+fn project(line: impl Fn(usize) -> String) -> Toy {
+    let toy = Toy::new(48, |n, files: &mut Files| {
+        let own = |commit: usize| match commit <= n {
+            true => format!("{}\n\n\n", line(commit)),
+            false => format!("/* {commit} */\n\n\n"),
+        };
+        for unit in 0..UNITS {
+            let commits = (1..=48).filter(|c| c % 8 != 0 && c % UNITS == unit);
+            let body: String = commits.map(own).collect();
+            let text = format!("#include \"all.h\"\nvoid unit{unit}(void) {{\n{body}}}\n");
+            files.set(&format!("src/unit{unit}.c"), &text);
+        }
+        files.set(
+            "src/all.h",
+            &format!("extern int bug, guard, other;\n#define ROUND {}\n", n / 8),
+        );
+        let calls: String = (0..UNITS)
+            .map(|u| format!("void unit{u}(void); unit{u}();\n"))
+            .collect();
+        let main = format!(
+            "int bug, guard, other;\nint main(void) {{\n{calls}return bug && !guard;\n}}\n"
+        );
+        files.set("src/main.c", &main);
+        files.set("build.sh", BUILD);
+    });
+    toy.write("crash.c", "// RUN: cc\n");
+    toy
+}
+
+fn setting(variable: impl Fn(usize) -> &'static str) -> Toy {
+    project(|commit| format!("{} = {commit};", variable(commit)))
+}
+
+fn compiled(toy: &Toy) -> usize {
+    std::fs::read_to_string(toy.path("compiled"))
+        .unwrap()
+        .lines()
+        .count()
+}
+
+#[test]
+fn undoes_groups_on_the_built_tip_and_shows_the_revert_before_the_proof() {
+    let toy = setting(|commit| if commit == 13 { "bug" } else { "other" });
+    let ran = toy.bisect_all(&["--state", "state"]);
+    ran.assert_blames(&toy.commits[13]);
+    assert_eq!(ran.json["revert"]["status"], "verified");
+    let provisional = format!("Provisional: reverting {} (c13) cures", toy.short(13));
+    let (before, after) = ran.stderr.split_once(&provisional).unwrap();
+    assert!(before.contains("trial") && after.contains(toy.short(12)));
+    assert!(!ran.stderr.contains("Toy author"));
+    assert!(!toy.built().contains(&toy.commits[0]));
+    assert!(
+        compiled(&toy) < 5 * UNITS,
+        "halving and a revert would compile about 7 times all"
+    );
+    assert!(!toy.path("state/work/saved").exists());
+
+    // The worktree is left at the tip, with nothing to compile.
+    let before = compiled(&toy);
+    let mut build = toy.sealed("sh");
+    assert!(
+        build
+            .arg("build.sh")
+            .current_dir(toy.path("state/work/tree"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(
+        toy.git_in(&toy.path("state/work/tree"), &["rev-parse", "HEAD"]),
+        toy.commits[48]
+    );
+    assert_eq!(compiled(&toy), before);
+    assert_eq!(toy.bisect_all(&["--state", "state"]).json["builds"], 0);
+}
+
+#[test]
+fn a_revert_that_cures_does_not_make_its_commit_the_culprit() {
+    // Reverting either cures, but only the second brings the failure.
+    let toy = project(|commit| match commit {
+        13 => "other |= 1;".into(),
+        30 => "bug = other & 1;".into(),
+        _ => format!("other |= {};", commit * 2),
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[30]);
+}
+
+#[test]
+fn two_causes_that_no_single_revert_cures() {
+    let toy = setting(|commit| {
+        if commit == 13 || commit == 30 {
+            "bug"
+        } else {
+            "other"
+        }
+    });
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames(&toy.commits[13]);
+    assert_eq!(ran.json["revert"]["status"], "does-not-fix");
+}
+
+#[test]
+fn groups_that_do_not_build_and_a_misleading_log_cost_only_time() {
+    let toy = project(|commit| match commit {
+        5 => "int misled_variable = 0;".into(),
+        17 => "other = misled_variable;".into(),
+        30 => "bug = 1; int puts(const char *); puts(\"unit5.c:3: unit5: misled_\" \"variable\");"
+            .into(),
+        _ => format!("other = {commit};"),
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[30]);
+}
+
+#[test]
+fn a_good_end_that_fails_is_found_out() {
+    let mut toy = setting(|commit| if commit == 1 { "bug" } else { "other" });
+    toy.commits.drain(..3);
+    toy.bisect_all(&[]).assert_blames_nobody("no-good-commit");
+}
+
+#[test]
+fn without_a_good_commit_it_looks_ever_further_back() {
+    let toy = setting(|commit| if commit == 21 { "bug" } else { "other" });
+    toy.bisect(&["crash.c"]).assert_blames(&toy.commits[21]);
+}
+
+#[test]
+fn seven_slots_take_four_rounds_of_builds_for_500_commits() {
+    // Nothing in a diff gives the culprit away.
+    let toy = Toy::new(0, |_, _| {});
+    let mut commits = toy.commits.clone();
+    for n in 1..=500 {
+        let mut files = Files::usual(0);
+        files.set("src/a.sh", &format!("exit $(( {n} >= 317 ))\n"));
+        commits.push(toy.commit(commits.last(), &files));
+    }
+    // A build's round is one more than the latest that had finished when it started.
+    let build =
+        "r=$(( $(cat \"$TOY\"/$(echo rounds)/* | sort -n | tail -1) + 1 )); sleep 2; sh build.sh
+        echo $r >\"$TOY\"/$(echo rounds)/$(git rev-parse HEAD).$$";
+    toy.write("rounds/start", "0\n");
+    let ends = ["--good", &commits[0], "--bad", &commits[500]];
+    let flags = ["--slots", "7", "--build", build, "crash.c"];
+    let ran = Ran::of(&mut toy.bisect_command(&[ends.as_slice(), &flags].concat()));
+    ran.assert_blames(&commits[317]);
+    let first_round = |commit: &String| {
+        let files = std::fs::read_dir(toy.path("rounds")).unwrap().flatten();
+        let own = files.filter(|file| file.file_name().to_string_lossy().starts_with(commit));
+        let round = |file: std::fs::DirEntry| std::fs::read_to_string(file.path()).unwrap();
+        own.map(|file| round(file).trim().parse::<usize>().unwrap())
+            .min()
+            .unwrap()
+    };
+    assert!(first_round(&commits[316]).max(first_round(&commits[317])) <= 4);
+}
