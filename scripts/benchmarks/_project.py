@@ -9,12 +9,42 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 COMMITS = 256
-PARTS = (
-    ["ir", "adt", "analysis", "scalar", "vector", "inline", "loop", "codegen", "isel", "sched", "mc", "x86", "arm", "gpu", "bits", "io"]
-)
+PARTS = [
+    "ir",
+    "adt",
+    "analysis",
+    "scalar",
+    "vector",
+    "inline",
+    "loop",
+    "codegen",
+    "isel",
+    "sched",
+    "mc",
+    "x86",
+    "arm",
+    "gpu",
+    "bits",
+    "io",
+]
 UNITS_OF_A_PART = 7
 FUNCTIONS_OF_A_UNIT = 4
-NOUNS = ["cast", "phi", "load", "store", "select", "shift", "branch", "call", "alias", "range", "mask", "frame", "copy", "lane"]
+NOUNS = [
+    "cast",
+    "phi",
+    "load",
+    "store",
+    "select",
+    "shift",
+    "branch",
+    "call",
+    "alias",
+    "range",
+    "mask",
+    "frame",
+    "copy",
+    "lane",
+]
 VERBS = ["fold", "lower", "visit", "widen", "hoist", "split", "match", "emit", "merge", "sink"]
 
 # The last parts include no other part's headers, as LLVM's Support library does not.

@@ -34,8 +34,8 @@ class Case:
     build: str
     test: list[str]
     """A command for `git bisect run`, run at the top of the build."""
-    flags: Sequence[str | Path] = ()
-    """Further ones for firstbad."""
+    question: Sequence[str | Path] = ()
+    """What firstbad is given in its place, if anything."""
 
 
 @dataclass
@@ -116,7 +116,7 @@ def git_bisect(case: Case, tree: Path, build: str) -> str:
 def firstbad_bisect(program: Path, case: Case, state: Path, build: str) -> list[str | Path]:
     ends = ["--good", case.good, "--bad", case.bad, "--reduce-for", "0s", "--json"]
     project: list[str | Path] = ["--repo", case.repo, "--state", state, "--build", build]
-    return [program, "bisect", *project, *ends, *case.flags]
+    return [program, "bisect", *project, *ends, *(case.question or ["--", *case.test])]
 
 
 def race(program: Path, case: Case, scratch: Path, our_prefix: str = "") -> Result:
@@ -134,7 +134,7 @@ def race(program: Path, case: Case, scratch: Path, our_prefix: str = "") -> Resu
     peer = sum(built.work for built in meter.take())
 
     command = firstbad_bisect(program, case, scratch / "state", our_prefix + meter.command)
-    answer = json.loads(measure([*command, "--", *case.test], statuses=(0, 1)).stdout)
+    answer = json.loads(measure(command, statuses=(0, 1)).stdout)
     builds = meter.take()[1:]
     revert_tree = tree_after(answer["revert"].get("patch_file"), case, tree)
     trees = [built.tree for built in builds]

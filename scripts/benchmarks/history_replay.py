@@ -118,7 +118,9 @@ Edit = tuple[str, str | None, str | None]
 def read_window(repo: Path, record: dict[str, str]) -> list[tuple[str, str, list[Edit]]]:
     """Each commit's id, message and edits, less the commits that give the answer away."""
     options = ["--first-parent", "--reverse", "--raw", "--no-abbrev", "--no-renames"]
-    log = git(repo, "log", *options, "--format=%x01%H%n%B%x02", f"{record['good']}..{record['bad']}")
+    log = git(
+        repo, "log", *options, "--format=%x01%H%n%B%x02", f"{record['good']}..{record['bad']}"
+    )
     blobs = "\n".join(set(re.findall(r"\b[0-9a-f]{40}\b", log)))
     listed = git(repo, "cat-file", "--batch-check", stdin=blobs.encode()).splitlines()
     present = {line.split()[0] for line in listed if " blob " in line}
@@ -127,7 +129,9 @@ def read_window(repo: Path, record: dict[str, str]) -> list[tuple[str, str, list
         head, raw = entry.split("\x02")
         id, message = head.split("\n", 1)
         edits: list[Edit] = []
-        for old, new, path in re.findall(r"^:\d+ \d+ (\w+) (\w+) \w\t([\w./+-]+)$", raw, re.M):
+        for old, new, path in re.findall(
+            r"^:\d+ \d+ (\w+) (\w+) \w\t([\w./+-]+)$", raw, re.MULTILINE
+        ):
             before = latest.get(path, old if old in present else None)
             latest[path] = new if new in present else None
             edits.append((path, before, latest[path]))

@@ -111,7 +111,7 @@ fn a_partial_clone_needs_its_remote_only_at_the_start() {
 
 #[test]
 fn a_filter_that_fails_once_gives_no_verdict() {
-    let toy = Toy::with_bug(|n, files| {
+    let toy = Toy::with_hidden_bug(|n, files| {
         files.set(".gitattributes", "src/data.sh filter=large\n");
         files.set("src/data.sh", &format!("pointer {n}\n"));
     });

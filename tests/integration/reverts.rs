@@ -6,7 +6,7 @@ use crate::toy::{BUILD, CRASH, OTHER_CRASH, Ran, Toy};
 
 #[test]
 fn the_report_has_what_a_revert_needs_and_its_patch_applies() {
-    let toy = Toy::with_hidden_bug(|n, files| {
+    let toy = Toy::with_bug(|n, files| {
         files.keep(
             n >= 40,
             "src/bug.sh",
