@@ -196,7 +196,7 @@ const LONG_PAST: &str = "
         SELECT n, lower(hex(randomblob(20))) AS id FROM past;
     INSERT INTO commits SELECT -n, id, 'Fold one more kind of cast, number ' || n, 'Toy author', 1, 1, 1, NULL FROM past;
     INSERT INTO replays SELECT suite, -n, substr(id, 9), 0, n % 10 / 5 FROM past, (SELECT '' AS suite UNION SELECT '(build)');
-    INSERT INTO builds SELECT NULL, n, recipe, past.id, n, 0, past.id, NULL, NULL, artifacts, micros
+    INSERT INTO builds SELECT NULL, n, recipe, past.id, n, 0, past.id, NULL, NULL, artifacts, micros, slot
         FROM past, (SELECT * FROM builds LIMIT 1);
     UPDATE changes SET position = 1 - SIZE WHERE position = 1;
     CREATE TEMP TABLE faults AS SELECT n, past.id, r.id AS reproducer, name, signature
