@@ -69,3 +69,20 @@ pub fn open_lock(path: &Path) -> Result<fs::File> {
     (made.and_then(|()| options.open(path)))
         .with_context(|| format!("cannot open {}", path.display()))
 }
+
+/// The size of a disk, and how much more we may write to it, in bytes.
+pub struct Room {
+    pub total: u64,
+    pub free: u64,
+}
+
+/// `None` for a file system that does not say.
+pub fn room(path: &Path) -> Option<Room> {
+    let disk = rustix::fs::statvfs(path).ok()?;
+    let is_root = rustix::process::geteuid().is_root();
+    let free = if is_root { disk.f_bfree } else { disk.f_bavail };
+    (disk.f_blocks > 0).then(|| Room {
+        total: disk.f_blocks.saturating_mul(disk.f_frsize),
+        free: free.saturating_mul(disk.f_frsize),
+    })
+}

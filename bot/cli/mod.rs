@@ -6,6 +6,7 @@ mod check_ir;
 mod demo;
 mod hand_over;
 mod init;
+mod job;
 mod progress;
 mod reduce;
 mod replay;
@@ -57,6 +58,8 @@ enum Command {
     Confined,
     #[command(hide = true)]
     Trace(crate::trace::Args),
+    #[command(hide = true)]
+    Job(job::Args),
     Signature(signature::Args),
     CheckIr(check_ir::Args),
 }
@@ -102,6 +105,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Interesting(args) => until_interrupted(reduce::interesting(args)),
         Command::Confined => until_interrupted(confined()),
         Command::Trace(args) => crate::trace::run(&args),
+        Command::Job(args) => job::run(&args),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
     }

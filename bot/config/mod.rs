@@ -2,6 +2,7 @@
 
 mod schedule;
 mod serve;
+mod slurm;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -18,6 +19,7 @@ use crate::repo::Origin;
 use crate::{files, text};
 pub use schedule::Schedule;
 pub use serve::{ServeConfig, ServeOptions};
+pub use slurm::Slurm;
 
 pub const FILE_NAME: &str = "firstbad.toml";
 
@@ -120,6 +122,10 @@ pub struct Options {
     #[arg(skip)]
     pub sandbox: Sandbox,
 
+    /// The `[slurm]` table.
+    #[arg(skip)]
+    pub slurm: Option<Slurm>,
+
     /// The `[serve]` table.
     #[arg(skip)]
     pub serve: ServeOptions,
@@ -144,6 +150,7 @@ pub struct Config {
     pub store_limit: u64,
     pub jobs: usize,
     pub slots: usize,
+    pub slurm: Option<Slurm>,
     pub reduce_for: Duration,
     /// As the file has them. Only `serve` has flags for these, and resolves them.
     pub serve: ServeOptions,
@@ -167,6 +174,9 @@ impl Options {
             .map_or_else(|| default_state(&origin), Ok)?;
         let artifacts = either(self.artifacts, file.artifacts);
         let patches = either(self.patches, file.patches);
+        let slots = self
+            .slots
+            .or(file.slurm.as_ref().and_then(|slurm| slurm.slots));
         let config = Config {
             origin,
             state,
@@ -206,7 +216,8 @@ impl Options {
                 .or(file.jobs)
                 .or(std::thread::available_parallelism().ok()))
             .map_or(1, usize::from),
-            slots: self.slots.or(file.slots).map_or(1, usize::from),
+            slots: slots.or(file.slots).map_or(1, usize::from),
+            slurm: file.slurm,
             reduce_for: (self.reduce_for.or(file.reduce_for)).unwrap_or(Duration::from_secs(120)),
             serve: file.serve,
         };
@@ -232,6 +243,7 @@ impl Options {
         let paths = file
             .state
             .iter_mut()
+            .chain(file.slurm.iter_mut().flat_map(|slurm| &mut slurm.shared))
             .chain(&mut file.patches)
             .chain(&mut file.corpus)
             .chain(file.serve.suites.values_mut().flat_map(|s| &mut s.corpus));
@@ -247,10 +259,17 @@ impl Options {
 }
 
 impl Config {
+    /// Where the mirror, the slots and the stored builds are.
+    pub fn work_folder(&self) -> &Path {
+        let shared = self.slurm.as_ref().and_then(|slurm| slurm.shared.as_ref());
+        shared.unwrap_or(&self.state)
+    }
+
     fn check(&self) -> Result<()> {
-        if self.dialect.sandbox.shows(&self.state) {
+        let private = [&self.state, self.work_folder()];
+        if let Some(shown) = private.iter().find(|path| self.dialect.sandbox.shows(path)) {
             return Err(advise(
-                format!("the sandbox would show {}", self.state.display()),
+                format!("the sandbox would show {}", shown.display()),
                 "keep the state outside the system's libraries and `readable` under [sandbox]",
             ));
         }

@@ -1,6 +1,5 @@
 //! Checks sources out in a worktree, and runs the build command there.
 
-use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -13,7 +12,7 @@ use crate::repo::Checkout;
 use crate::search::BuildId;
 use crate::signature::Ending;
 use crate::verdict::Trouble;
-use crate::{process, text};
+use crate::{files, process, text};
 
 const LOG_LINES_KEPT: usize = 60;
 
@@ -77,7 +76,7 @@ impl Maker<'_> {
         let log = text::plain(&[output.stdout.as_slice(), &output.stderr].concat());
         // A log that cannot be kept is no reason to lose the build.
         let _ = logs::keep(&self.site.folder, id, &log);
-        if is_full(&tree) {
+        if files::room(&tree).is_some_and(|room| room.free < LEAST_ROOM) {
             return Err(Trouble(format!("no space left for {}", tree.display())).into());
         }
         if output.succeeded() {
@@ -109,15 +108,4 @@ fn failure(ending: Ending, log: &str, recipe: &Recipe) -> BuildFailure {
         log,
         is_lasting,
     }
-}
-
-fn is_full(folder: &Path) -> bool {
-    // The superuser may go on writing after `f_bavail` has reached zero.
-    let free = |disk: &rustix::fs::StatVfs| match rustix::process::geteuid().is_root() {
-        true => disk.f_bfree,
-        false => disk.f_bavail,
-    };
-    rustix::fs::statvfs(folder).is_ok_and(|disk| {
-        disk.f_blocks > 0 && free(&disk).saturating_mul(disk.f_frsize) < LEAST_ROOM
-    })
 }

@@ -3,7 +3,8 @@
 //! Requests and answers are plain data. The prober owns the slots and the stored builds, and knows
 //! neither why it was asked nor where answers are kept.
 //!
-//! [`prober`] starts a probe, [`conduct`] splits it into requests, and [`request`] carries one out.
+//! [`prober`] starts a probe, [`conduct`] splits it into requests, and [`request`] carries one out,
+//! here or by way of [`slurm`].
 
 mod conduct;
 mod confined;
@@ -19,6 +20,7 @@ mod replay;
 mod request;
 mod saved;
 mod slot;
+pub mod slurm;
 mod store;
 mod test;
 pub mod vetting;
@@ -116,7 +118,7 @@ pub enum Found {
 
 /// The build is neither stored nor in the worktree any more.
 #[derive(Debug, thiserror::Error)]
-#[error("a stored build is gone or damaged")]
+#[error("its build is gone or damaged")]
 pub struct Lost;
 
 #[derive(Debug, thiserror::Error)]

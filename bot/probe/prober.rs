@@ -8,18 +8,19 @@ use anyhow::Result;
 use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::conduct::{Conductor, Listener, News, Order, Shared, Target};
+use super::conduct::{Conductor, Listener, Order, Shared};
 use super::request::{Company, Request, Site, Subject};
 use super::slot::Slot;
+use super::slurm::{Cluster, Inherited, Notes};
 use super::worktree::Worktree;
-use super::{Build, Found, Job, Recipe, Run, Survey};
+use super::{Build, Found, Lost, Recipe, Survey};
 use crate::corpus::is_executable;
 use crate::repo::Repo;
 
 pub struct Prober {
     shared: Arc<Shared>,
-    slots: usize,
     probes: JoinSet<()>,
+    is_tidy: bool,
 }
 
 /// A slot that can be built in.
@@ -32,21 +33,46 @@ pub struct Vacancy {
 
 impl Prober {
     /// The site's folder must be this prober's alone.
-    pub fn open(repo: Repo, site: Site, slots: usize) -> Result<Self> {
+    pub fn open(repo: Repo, site: Site, slots: usize, cluster: Option<Cluster>) -> Result<Self> {
         std::fs::create_dir_all(&site.folder)?;
-        let prober = Self {
-            shared: Arc::new(Shared::new(repo, site)),
-            slots,
+        Ok(Self {
+            shared: Arc::new(Shared::new(repo, site, slots, cluster)),
             probes: JoinSet::new(),
-        };
-        prober.tidy()?;
-        Ok(prober)
+            is_tidy: false,
+        })
+    }
+
+    /// Gives the results of the jobs that an earlier command left on the cluster, one at each call.
+    /// The slots are ready for use once it gives `None`.
+    pub async fn resume(&mut self, notes: Notes<'_>) -> Result<Option<Inherited>> {
+        self.settle().await?;
+        if let Some(cluster) = &self.shared.cluster {
+            cluster.forgive();
+            if let Some(inherited) = cluster.inherit(notes).await? {
+                return Ok(Some(inherited));
+            }
+        }
+        self.review().await?;
+        if !self.is_tidy {
+            self.tidy()?;
+            self.is_tidy = true;
+        }
+        Ok(None)
+    }
+
+    /// Brings up to date which slots can be used.
+    pub async fn review(&self) -> Result<()> {
+        match &self.shared.cluster {
+            Some(cluster) => cluster.review().await,
+            None => Ok(()),
+        }
     }
 
     /// Clears what an earlier command left, and the worktrees of slots that there no longer are.
     fn tidy(&self) -> Result<()> {
         let in_use: Vec<usize> = self.vacancies().iter().map(|v| v.slot).collect();
-        for slot in Slot::all_in(&self.site().folder)? {
+        let slots = Slot::all_in(&self.site().folder)?;
+        for slot in slots.into_iter().filter(is_open) {
             crate::files::remove(&slot.saved())?;
             match Worktree::try_take(&slot, self.recipe().key(), false)? {
                 Some(mut worktree) if in_use.contains(&slot.number) => worktree.put_back()?,
@@ -67,7 +93,13 @@ impl Prober {
 
     /// How many probes may be under way at once.
     pub fn capacity(&self) -> usize {
-        self.slots
+        self.shared.slots
+    }
+
+    /// How many of those would not have to queue. One is always worth queueing.
+    pub fn room(&self) -> usize {
+        let room = self.shared.cluster.as_ref().and_then(Cluster::room);
+        room.unwrap_or(usize::MAX).clamp(1, self.capacity())
     }
 
     /// The slots for new builds, whether or not a probe is under way there.
@@ -78,7 +110,11 @@ impl Prober {
             holds: slot.holds(self.recipe().key()).map(|(_, source)| source),
             has_worktree: slot.worktree().is_some(),
         };
-        slots.take(self.slots).map(vacancy).collect()
+        slots
+            .filter(is_open)
+            .take(self.capacity())
+            .map(vacancy)
+            .collect()
     }
 
     /// Where the worktree that holds a build of `source` is now, and where it was during the build.
@@ -93,19 +129,20 @@ impl Prober {
     pub fn has(&self, build: &Build) -> bool {
         let slot = self.site().slot(build.slot);
         match &build.artifacts {
-            _ if build.failure.is_some() => false,
+            _ if build.failure.is_some() || !is_open(&slot) => false,
             Some(digest) => self.site().store().has(digest),
             None => (slot.holds(self.recipe().key())).is_some_and(|(id, _)| id == build.id),
         }
     }
 
-    /// Starts a probe in a slot that has none under way. Its last news is [`News::Ended`], also
+    /// Starts a probe in a slot that has none under way. Its last news is `Ended`, also
     /// after it is cancelled by dropping what this returns.
     pub fn start(&mut self, order: Order, listener: Listener) -> DropGuard {
         let stop = CancellationToken::new();
         let conductor = Conductor {
             shared: Arc::clone(&self.shared),
             slot: order.slot,
+            visit: order.visit,
             stop: stop.clone(),
             listener,
         };
@@ -119,28 +156,6 @@ impl Prober {
             ended?;
         }
         Ok(())
-    }
-
-    /// The runs of one job. Fails with [`super::Lost`] unless it [has](Self::has) the build.
-    pub async fn run(&mut self, build: &Build, job: Job) -> Result<Vec<Run>> {
-        self.settle().await?;
-        let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
-        let order = Order {
-            slot: build.slot,
-            target: Target::Made(build.clone()),
-            jobs: vec![job],
-        };
-        let _probe = self.start(order, Box::new(move |news| _ = sender.send(news)));
-        let mut runs = Vec::new();
-        while let Some(news) = news.recv().await {
-            match news {
-                News::Ran(tasks) => runs.extend(tasks.into_iter().flat_map(|task| task.runs)),
-                News::Ended(ended) => ended?,
-                _ => {}
-            }
-        }
-        self.settle().await?;
-        Ok(runs)
     }
 
     pub async fn survey(&mut self, build: &Build, paths: &BTreeSet<String>) -> Result<Survey> {
@@ -159,6 +174,7 @@ impl Prober {
     /// Makes `build` what is found at the path at which it was made, and returns that path.
     pub async fn enter(&mut self, build: &Build) -> Result<PathBuf> {
         self.settle().await?;
+        anyhow::ensure!(self.has(build), Lost);
         let request = Request {
             site: self.site().clone(),
             slot: build.slot,
@@ -174,4 +190,8 @@ impl Prober {
         answer.await??;
         Ok(self.site().slot(build.slot).tree())
     }
+}
+
+fn is_open(slot: &Slot) -> bool {
+    slot.fenced_from().is_none()
 }

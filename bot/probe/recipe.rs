@@ -1,6 +1,6 @@
 //! How sources become a build, and everything outside the sources that bears on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -43,7 +43,16 @@ pub struct Recipe {
     pub patches: Vec<PathBuf>,
     pub skipped_submodules: Vec<PathBuf>,
     pub time_limit: Duration,
+    pub(super) host: Host,
     key: String,
+}
+
+/// The names of what a recipe's key covers of the machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub programs: BTreeSet<String>,
+    pub files: BTreeSet<PathBuf>,
+    pub variables: BTreeSet<String>,
 }
 
 /// Enough to tell that a program was replaced, without reading it.
@@ -70,6 +79,19 @@ impl Recipe {
             .chain(chosen.flat_map(|command| command.split_whitespace()))
             .chain(HOST_TOOLS);
         let inputs = mentions.files.iter().chain(&patches);
+        let host = Host {
+            programs: tools
+                .clone()
+                .filter(is_looked_up)
+                .map(str::to_owned)
+                .collect(),
+            files: inputs
+                .clone()
+                .cloned()
+                .chain([HOST_HEADER.into()])
+                .collect(),
+            variables: mentions.variables.keys().cloned().collect(),
+        };
         let key = files::key_of(&(
             (&command, &artifacts, &skipped_submodules),
             digests(inputs)?,
@@ -83,6 +105,7 @@ impl Recipe {
             patches,
             skipped_submodules,
             time_limit,
+            host,
             key,
         })
     }
@@ -101,9 +124,14 @@ pub fn digests<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Strin
 
 /// The stamps of those of `names` that are programs on `PATH`.
 pub fn stamps_of_programs<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, Stamp> {
-    let on_path = names.filter(|name| name.starts_with('/') || !name.contains('/'));
+    let on_path = names.filter(is_looked_up);
     let found = on_path.filter_map(|name| Some((name, stamp(&which::which(name).ok()?))));
     found.collect()
+}
+
+/// Any other is a path inside the build.
+fn is_looked_up(name: &&str) -> bool {
+    name.starts_with('/') || !name.contains('/')
 }
 
 pub fn stamp(path: &Path) -> Stamp {

@@ -231,7 +231,9 @@ impl<'a> Tries<'a> {
         self.made += 1;
         if is_full_disk(&error) {
             // If that fails too, the next try says what is wrong.
-            let _ = crate::files::remove(&self.site.slot(0).saved());
+            for slot in Slot::all_in(&self.site.folder).unwrap_or_default() {
+                let _ = crate::files::remove(&slot.saved());
+            }
             let _ = self.site.store().make_room().await;
         }
         tokio::time::sleep(pause).await;

@@ -46,8 +46,7 @@ impl Prober {
             commit: commit.clone(),
         };
         let copy = move || {
-            let disk = rustix::fs::statvfs(&tree).ok()?;
-            let has_room = disk.f_bavail * disk.f_frsize >= measure(&tree).0 * ROOM_NEEDED;
+            let has_room = files::room(&tree)?.free >= measure(&tree).0 * ROOM_NEEDED;
             // A submodule has an index of its own, which going back would not mend.
             (has_room && !tree.join(".gitmodules").exists()).then_some(())?;
             mirror(&tree, &saved.slot.saved()).ok()?;
@@ -60,7 +59,8 @@ impl Prober {
     pub async fn rewind(&mut self, saved: &Saved) -> Result<()> {
         self.settle().await?;
         let (slot, recipe) = (&saved.slot, self.recipe().key());
-        if slot.holds(recipe).as_ref() == Some(&saved.holds) || slot.worktree().is_none() {
+        let is_out_of_reach = slot.worktree().is_none() || slot.fenced_from().is_some();
+        if is_out_of_reach || slot.holds(recipe).as_ref() == Some(&saved.holds) {
             return Ok(());
         }
         let mut worktree = Worktree::try_take(slot, recipe, false)?.context("the slot is busy")?;
@@ -85,7 +85,7 @@ impl Saved {
 
     /// It is given up when the disk fills.
     pub fn is_there(&self) -> bool {
-        self.slot.saved().exists()
+        self.slot.saved().exists() && self.slot.fenced_from().is_none()
     }
 }
 

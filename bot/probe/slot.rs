@@ -1,7 +1,7 @@
 //! A slot: a folder in which builds are made, each on top of the last, and in which they run.
 //!
 //! This is its layout, and what anyone may read of it. Only a [`super::worktree::Worktree`]
-//! changes it.
+//! changes what it holds.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -102,6 +102,29 @@ impl Slot {
     pub fn is_showing(&self, digest: &str) -> bool {
         let shown = fs::read_to_string(self.showing_file());
         shown.is_ok_and(|shown| shown == digest) && self.tree().exists()
+    }
+
+    /// The node on which a job may still be at work here, unknown to Slurm.
+    pub fn fenced_from(&self) -> Option<String> {
+        fs::read_to_string(self.fence_file()).ok()
+    }
+
+    pub fn fence_off(&self, node: &str) -> Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        files::replace(&self.fence_file(), node.as_bytes())
+    }
+
+    /// Lifts the fence unless the job is still there. Nothing that it left is built on or run.
+    pub fn reopen(&self) -> Result<()> {
+        let Some(_lock) = self.try_lock(false)? else {
+            return Ok(());
+        };
+        let marks = [self.state_file(), self.showing_file(), self.fence_file()];
+        marks.iter().try_for_each(|mark| files::remove(mark))
+    }
+
+    fn fence_file(&self) -> PathBuf {
+        self.folder.join("fenced")
     }
 
     /// The lock that whoever works here holds, unless another has it.

@@ -93,7 +93,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
-fn is_our_secret(variable: &str) -> bool {
+pub fn is_our_secret(variable: &str) -> bool {
     let is_ours = ["FIRSTBAD_", "GITHUB_", "GH_"]
         .iter()
         .any(|p| variable.starts_with(p));

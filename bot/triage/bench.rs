@@ -8,10 +8,13 @@ use anyhow::{Context, Result};
 
 use super::ledger::Ledger;
 pub use super::round::Wanted;
+use super::round::is_passing;
 use super::{Event, Observer, Triage};
 use crate::corpus::Reproducer;
 use crate::error::advise;
-use crate::probe::{Build, BuildFailure, Edit, Job, Lost, Source, Survey, Test, Unbound};
+use crate::probe::{
+    Build, BuildFailure, Edit, Job, Lost, News, Order, Run, Source, Survey, Target, Test, Unbound,
+};
 use crate::repo::Origin;
 use crate::search::{On, Runs};
 use crate::text;
@@ -31,10 +34,14 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub async fn open(triage: &'a mut Triage, observer: &'a Observer) -> Result<Self> {
-        triage.prober.settle().await?;
         let recipe = triage.prober.recipe().key();
+        let mut ledger = Ledger::open(triage.db.clone(), recipe, &triage.config).await?;
+        let note = |note| observer(Event::Note(note));
+        while let Some(inherited) = triage.prober.resume(&note).await? {
+            ledger.add_inherited(inherited).await?;
+        }
         Ok(Self {
-            ledger: Ledger::open(triage.db.clone(), recipe, &triage.config).await?,
+            ledger,
             triage,
             observer,
             builds_made: 0,
@@ -81,7 +88,7 @@ impl<'a> Bench<'a> {
         let prober = &self.triage.prober;
         let mut sources: Vec<_> = prober.vacancies().into_iter().map(|v| v.holds).collect();
         sources.sort_by_key(Option::is_none);
-        sources.truncate(prober.capacity());
+        sources.truncate(prober.room());
         sources
     }
 
@@ -136,6 +143,29 @@ impl<'a> Bench<'a> {
             .pop()
             .flatten()
             .context("a probe ended with no build")
+    }
+
+    /// One run that is not recorded. `None` if the build or the job went missing.
+    pub async fn try_out(&mut self, build: &Build, test: &Test) -> Result<Option<Run>> {
+        let order = Order {
+            slot: build.slot,
+            target: Target::Made(build.clone()),
+            jobs: vec![self.job(test, Runs::ONCE)],
+            visit: self.ledger.visit,
+        };
+        let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
+        let listener = Box::new(move |news| _ = sender.send(news));
+        let _cancels_on_drop = self.triage.prober.start(order, listener);
+        let mut run = None;
+        while let Some(news) = news.recv().await {
+            match news {
+                News::Ran(mut tasks) => run = tasks.pop().and_then(|mut task| task.runs.pop()),
+                News::Note(note) => self.note(note),
+                News::Ended(Err(error)) if !is_passing(&error) => return Err(error),
+                News::Built(_) | News::Ended(_) => {}
+            }
+        }
+        Ok(run)
     }
 
     /// Runs once each of `tests` that has no verdict on `source` yet.

@@ -11,7 +11,7 @@ impl Triage {
     /// A triage that only checks commits out, in a worktree of its own, and the reproducer that
     /// builds them there.
     pub fn for_broken_build(&self) -> Result<(Self, Reproducer)> {
-        let folder = self.config.state.join("broken-build");
+        let folder = self.config.work_folder().join("broken-build");
         let mut script = format!("(\n{}\n)", self.config.build.as_deref().unwrap_or(":"));
         for artifact in (self.config.artifacts.iter()).filter(|a| !a.contains(['*', '?', '['])) {
             script += &format!(" && ls -d {} >/dev/null", quoted(artifact));
@@ -28,7 +28,7 @@ impl Triage {
             config,
             repo: self.repo.clone(),
             db: self.db.clone(),
-            _lock: self._lock.try_clone()?,
+            _locks: self._locks.clone(),
         };
         let command = ["sh".to_owned(), "-c".to_owned(), script];
         let empty = folder.join("scratch");

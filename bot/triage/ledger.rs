@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::config::{Config, USUAL_TIMEOUT};
 use crate::db::{BuildRecord, Db, RunRecord};
+use crate::probe::slurm::Inherited;
 use crate::probe::{Build, Task, Test};
 use crate::search::{BuildId, Visit};
 use crate::verdict::Verdict;
@@ -113,6 +114,23 @@ impl Ledger {
 
     fn all_runs(&self, test: &Test) -> &[RunRecord] {
         self.runs.get(&test.key).map_or(&[], Vec::as_slice)
+    }
+
+    /// Records it under the visit that asked for it, as if that had lived to hear the answer.
+    pub async fn add_inherited(&mut self, inherited: Inherited) -> Result<()> {
+        let own = std::mem::replace(&mut self.visit, inherited.visit);
+        let build = inherited.build;
+        if inherited.is_new_build {
+            self.add_build(build.clone()).await?;
+        }
+        if self
+            .builds_of(&build.source)
+            .any(|known| known.id == build.id)
+        {
+            self.add_runs(build.id, inherited.tasks).await?;
+        }
+        self.visit = own;
+        Ok(())
     }
 
     pub async fn add_build(&mut self, build: Build) -> Result<()> {

@@ -28,6 +28,7 @@ mod sweep;
 mod trials;
 
 use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -36,8 +37,9 @@ use anyhow::{Context, Result};
 use crate::config::Config;
 use crate::corpus::Reproducer;
 use crate::db::Db;
+use crate::probe::slurm::Cluster;
 use crate::probe::{Prober, Recipe, Site, Source};
-use crate::repo::{Id, Repo};
+use crate::repo::{Id, Origin, Repo};
 use crate::report::{Report, Step};
 use crate::search::{Goal, Purpose};
 use bench::Bench;
@@ -48,7 +50,7 @@ pub struct Triage {
     repo: Repo,
     db: Db,
     prober: Prober,
-    _lock: File,
+    _locks: Arc<Vec<File>>,
 }
 
 /// A request to find where reproducers broke, or were fixed.
@@ -107,16 +109,32 @@ impl Triage {
             format!("cannot create the state folder {}", config.state.display())
         })?;
         config.state = config.state.canonicalize()?;
-        let lock = lock(&config.state, observer).await?;
+        let mut locks = vec![lock(&config.state, observer).await?];
+        if let Some(shared) = config
+            .slurm
+            .as_mut()
+            .and_then(|slurm| slurm.shared.as_mut())
+        {
+            // The mirror's settings may hold credentials, and reproducers may be private.
+            let made = fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&shared);
+            made.with_context(|| format!("cannot create the shared folder {}", shared.display()))?;
+            *shared = shared.canonicalize()?;
+            if *shared != config.state {
+                locks.push(lock(shared, observer).await?);
+            }
+        }
         let db = Db::open(&config.state).await?;
-        let repo = Repo::open(config.origin.clone(), &config.state).await?;
-        let prober = open_prober(&config, &repo, &config.state)?;
+        let repo = Repo::open(config.origin.clone(), config.work_folder()).await?;
+        let prober = open_prober(&config, &repo, config.work_folder())?;
         Ok(Self {
             config,
             repo,
             db,
             prober,
-            _lock: lock,
+            _locks: Arc::new(locks),
         })
     }
 
@@ -152,9 +170,18 @@ fn open_prober(config: &Config, repo: &Repo, folder: &Path) -> Result<Prober> {
         folder: folder.to_owned(),
         recipe,
         store_limit: config.store_limit,
-        workers: config.jobs,
+        workers: config
+            .slurm
+            .as_ref()
+            .map_or(config.jobs, |slurm| slurm.cpus()),
     };
-    Prober::open(repo.clone(), site, config.slots)
+    let repository = match &config.origin {
+        Origin::Local(path) => Some(path.as_path()),
+        Origin::Url(_) => None,
+    };
+    let open = |slurm| Cluster::open(slurm, site.clone(), config.slots, &config.state, repository);
+    let cluster = config.slurm.clone().map(open).transpose()?;
+    Prober::open(repo.clone(), site, config.slots, cluster)
 }
 
 async fn lock(state: &Path, observer: &Observer) -> Result<File> {

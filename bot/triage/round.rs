@@ -8,11 +8,13 @@ use tokio_util::sync::DropGuard;
 
 use super::Event;
 use super::bench::{Bench, name_of};
+use crate::error::advise;
+use crate::probe::slurm::Dropped;
 use crate::probe::{Build, Job, Lost, News, Order, Source, Target, Vacancy};
 use crate::search::On;
 
-/// How often one probe starts again because its build went missing.
-const MOST_LOSSES: usize = 3;
+/// How often one probe starts again because its build or its job went missing.
+const MOST_LOSSES: usize = 4;
 
 /// A probe to be made.
 pub struct Wanted {
@@ -68,8 +70,10 @@ impl Bench<'_> {
                 round.keep_only(&mut still_matters);
             }
         }
-        let builds = round.entries.into_iter().map(|entry| entry.build);
-        failure.map_or(Ok(builds.collect()), Err)
+        let builds = round.entries.into_iter().map(|entry| entry.build).collect();
+        failure.map_or(Ok(()), Err)?;
+        self.triage.prober.review().await?;
+        Ok(builds)
     }
 }
 
@@ -90,6 +94,8 @@ struct Entry {
     /// The numbers of the jobs that have run since it last started.
     done: Vec<usize>,
     losses: usize,
+    /// Once a build of it was to be clean, so is every later try.
+    is_clean: bool,
 }
 
 enum Stage {
@@ -120,6 +126,7 @@ impl Entry {
             build: None,
             done: Vec::new(),
             losses: 0,
+            is_clean: false,
         }
     }
 
@@ -208,7 +215,8 @@ impl Round<'_, '_> {
             }
             Move::BuildOnTop(slot) | Move::BuildAnywhere(slot) => {
                 let source = entry.wanted.source.clone();
-                let clean = bench.is_to_be_clean(entry.wanted.on);
+                entry.is_clean = entry.is_clean || bench.is_to_be_clean(entry.wanted.on);
+                let clean = entry.is_clean;
                 let what = name_of(&source);
                 (bench.observer)(Event::Building { what, clean });
                 entry.build = None;
@@ -217,7 +225,12 @@ impl Round<'_, '_> {
         };
         let (sender, jobs) = (self.sender.clone(), entry.wanted.jobs.clone());
         let listener = Box::new(move |news| _ = sender.send((index, news)));
-        let order = Order { slot, target, jobs };
+        let order = Order {
+            slot,
+            target,
+            jobs,
+            visit: bench.ledger.visit,
+        };
         entry.stage = Stage::Started {
             _cancels_on_drop: bench.triage.prober.start(order, listener),
         };
@@ -240,9 +253,13 @@ impl Round<'_, '_> {
                 entry.done.extend(tasks.iter().map(|task| task.number));
                 bench.ledger.add_runs(build.id, tasks).await
             }
+            News::Note(note) => {
+                bench.note(note);
+                Ok(())
+            }
             News::Ended(ended) => {
                 self.busy.retain(|_, other| *other != index);
-                entry.end(ended)
+                entry.end(ended, bench)
             }
         }
     }
@@ -264,11 +281,16 @@ impl Round<'_, '_> {
 }
 
 impl Entry {
-    fn end(&mut self, ended: Result<()>) -> Result<()> {
+    fn end(&mut self, ended: Result<()>, bench: &Bench) -> Result<()> {
         match ended {
             _ if !self.is_unfinished() => {}
             Ok(()) => self.stage = Stage::Answered,
-            Err(error) if error.is::<Lost>() && self.losses < MOST_LOSSES => {
+            Err(error) if is_passing(&error) => {
+                let what = name_of(&self.wanted.source);
+                if self.losses == MOST_LOSSES {
+                    return Err(give_up(&what, &error));
+                }
+                bench.note(format!("Trying {what} again: {error}."));
                 let mut done = std::mem::take(&mut self.done);
                 done.sort_unstable();
                 for number in done.into_iter().rev() {
@@ -281,6 +303,23 @@ impl Entry {
         }
         Ok(())
     }
+}
+
+/// Whether another try at the probe may well succeed.
+pub fn is_passing(error: &anyhow::Error) -> bool {
+    error.is::<Lost>() || error.is::<Dropped>()
+}
+
+fn give_up(what: &str, error: &anyhow::Error) -> anyhow::Error {
+    let next_step = match error.is::<Dropped>() {
+        true => "check the cluster, and that time-limit and memory under [slurm] allow for a build",
+        false => "check the disk, and that nothing deletes files in the state folder",
+    };
+    let tries = MOST_LOSSES + 1;
+    advise(
+        format!("gave up on {what} after {tries} tries: {error}"),
+        next_step,
+    )
 }
 
 fn announce_runs(bench: &Bench, Wanted { source, jobs, .. }: &Wanted) {

@@ -15,7 +15,6 @@ use super::Bench;
 use super::bisect::Inquiry;
 use crate::files;
 use crate::probe::Test;
-use crate::search::Runs;
 use crate::verdict::Verdict;
 
 /// How far to look in each folder that a test mentions.
@@ -151,9 +150,10 @@ impl Inquiry<'_> {
             }
             let mut agrees = false;
             for _ in 0..3 {
-                let job = self.bench.job(test, Runs::ONCE);
-                let runs = self.bench.triage.prober.run(&warm, job).await?;
-                agrees = (runs[0].verdict == Verdict::Passes) == passed;
+                let Some(run) = self.bench.try_out(&warm, &self.tests[index]).await? else {
+                    return Ok(());
+                };
+                agrees = (run.verdict == Verdict::Passes) == passed;
                 if agrees {
                     break;
                 }

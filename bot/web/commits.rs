@@ -110,7 +110,7 @@ pub async fn build(
         .into_iter()
         .find(|build| build.id == id)
         .ok_or(Problem::not_found("build"))?;
-    let log = text::read(&logs::path(&app.service.config.state, id)).ok();
+    let log = text::read(&logs::path(app.service.config.work_folder(), id)).ok();
     frame.send(&BuildPage {
         frame: &frame,
         log: log.or(build.failure_log.clone()),

@@ -35,12 +35,14 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
 
     # After a replay, the stored build stands at `tree`, and the worktree itself is `aside`.
     restored, worktree = state / "work/tree", state / "work/aside"
-    built, raw, packed = {}, 0, 0
+    built, builds, raw, packed = {}, [], 0, 0
     for commit in commits:
-        replay(commit, "build")
+        builds.append(replay(commit, "build"))
         built[commit] = contents(worktree, artifacts)
         raw += sum((worktree / name).stat().st_size for name in built[commit])
-        packed += len(measure(["tar", "--zstd", "-cf", "-", *artifacts], worktree).stdout)
+        # Not into our own memory, which would count towards that of every later child.
+        measure(["tar", "--zstd", "-cf", scratch / "packed", *artifacts], worktree)
+        packed += (scratch / "packed").stat().st_size
 
     restores = []
     for commit in commits:
@@ -62,7 +64,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
         row(name, f"{size / 1e6:.1f} MB", f"{raw / size:.1f}x")
     print()
     heading("A whole `firstbad replay` that", "Median", "Slowest", "Most CPU", "Most memory")
-    for name, runs in [("restores a build", restores), ("has the verdict already", idle)]:
+    for name, runs in [("builds", builds), ("restores", restores), ("does neither", idle)]:
         walls = [ran.wall for ran in runs]
         times = statistics.median(walls), max(walls), max(ran.cpu for ran in runs)
         memory = max(ran.peak_bytes for ran in runs)

@@ -23,15 +23,18 @@ use tokio::task::spawn_blocking;
 
 use super::{BuildFailure, Lost};
 use crate::files;
-use shelf::{Item, Label, Shelf};
+use shelf::{Item, Label, Shelf, bytes_of};
 
 /// Restoring decodes a whole chain, so a chain has as many deltas as fit into this many bytes of
 /// archives, within these bounds.
 const CHAIN_BYTES: u64 = 32 << 20;
-const CHAIN_DELTAS: (u64, u64) = (2, 24);
+const CHAIN_DELTAS: (u64, u64) = (2, 16);
 
 /// An archive up to this size is packed harder, since that takes little time.
 const SMALL: u64 = 16 << 20;
+
+/// The store does not grow into the last this many bytes of its disk, or its last quarter if less.
+const RESERVE: u64 = 512 << 20;
 
 #[derive(Clone)]
 pub struct Store {
@@ -120,8 +123,19 @@ impl Store {
         }
         let pin = self.mark_used(&self.shelf.item(&parcel.digest).ok_or(Lost)?, &lock)?;
         drop(base_pin);
-        self.thin_out(&self.shelf.items()?, self.limit)?;
+        let items = self.shelf.items()?;
+        self.thin_out(&items, self.limit_on_this_disk(&items, parcel))?;
         Ok(pin)
+    }
+
+    /// Leaves room to restore the build, and a reserve for the database and everything else.
+    fn limit_on_this_disk(&self, items: &[Item], parcel: &Parcel) -> u64 {
+        let Some(room) = files::room(&self.shelf.0) else {
+            return self.limit;
+        };
+        let wanted = parcel.size + RESERVE.min(room.total / 4);
+        let possible = bytes_of(items).saturating_add(room.free);
+        self.limit.min(possible.saturating_sub(wanted))
     }
 
     /// The chain of the nearest build in history, or only its root if it is as long as may be.
@@ -135,7 +149,7 @@ impl Store {
             chain.drain(..chain.len() - 1);
         }
         // The chain of the build in use cannot be thinned out, so it must leave room.
-        if chain.iter().map(|item| item.bytes).sum::<u64>() > self.limit / 2 {
+        if bytes_of(&chain) > self.limit / 2 {
             chain.clear();
         }
         Ok(chain)
@@ -220,7 +234,7 @@ impl Store {
         spawn_blocking(move || {
             let _lock = store.lock()?;
             let items = store.shelf.items()?;
-            store.thin_out(&items, items.iter().map(|item| item.bytes).sum::<u64>() / 2)
+            store.thin_out(&items, bytes_of(&items) / 2)
         })
         .await?
     }

@@ -41,6 +41,10 @@ pub struct Label {
     pub base: Option<String>,
 }
 
+pub fn bytes_of(items: &[Item]) -> u64 {
+    items.iter().map(|item| item.bytes).sum()
+}
+
 impl Label {
     /// What is damaged counts as missing. That spoils at most a choice, or a checksum.
     fn read(path: &Path) -> Self {

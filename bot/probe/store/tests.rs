@@ -47,8 +47,7 @@ impl Bed {
     }
 
     fn bytes(&self) -> u64 {
-        let items = self.store.shelf.items().unwrap();
-        items.iter().map(|item| item.bytes).sum()
+        bytes_of(&self.store.shelf.items().unwrap())
     }
 }
 
@@ -66,7 +65,7 @@ async fn builds_in_any_order_come_back_from_short_chains_and_little_space() {
         }
         for (&version, digest) in versions.iter().zip(&digests) {
             assert!(bed.get(digest).await.unwrap() == program(version, SIZE));
-            assert!(bed.store.shelf.chain(digest).len() <= 25);
+            assert!(bed.store.shelf.chain(digest).len() <= 17);
         }
         assert!(bed.bytes() < 3 * SIZE as u64, "{}", bed.bytes());
     }

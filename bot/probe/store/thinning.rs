@@ -7,11 +7,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::shelf::Item;
+use super::shelf::{Item, bytes_of};
 
 /// `items` has the most recently used first. The victims come in the order in which to drop them.
 pub fn victims(items: &[Item], limit: u64, is_in_use: impl Fn(&Item) -> bool) -> Vec<&Item> {
-    let mut total: u64 = items.iter().map(|item| item.bytes).sum();
+    let mut total = bytes_of(items);
     if total <= limit {
         return Vec::new();
     }
@@ -94,7 +94,7 @@ mod tests {
             let gone = victims(&items, limit, |_| false).into_iter();
             let gone: Vec<String> = gone.map(|item| item.digest.clone()).collect();
             items.retain(|item| !gone.contains(&item.digest));
-            assert!(items.iter().map(|item| item.bytes).sum::<u64>() <= limit);
+            assert!(bytes_of(&items) <= limit);
             let mut bases = items.iter().flat_map(|item| &item.label.base);
             assert!(bases.all(|base| !gone.contains(base)));
         }
