@@ -2,11 +2,13 @@
 //!
 //! `docs/architecture.md` maps these modules.
 
+mod chat;
 pub mod cli;
 pub mod config;
 pub mod corpus;
 mod cost;
 mod db;
+mod delivery;
 mod demo;
 pub mod error;
 mod files;
@@ -15,6 +17,7 @@ pub mod probe;
 mod process;
 pub mod rank;
 pub mod reduce;
+mod remote;
 pub mod repo;
 pub mod report;
 pub mod search;

@@ -21,6 +21,18 @@ pub fn plain(bytes: &[u8]) -> String {
     text
 }
 
+pub fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
+/// At most `most` characters, and an ellipsis if there were more.
+pub fn clipped(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 pub fn last_lines(text: &str, count: usize) -> &str {
     let text = text.trim_end();
     let cut = text.rmatch_indices('\n').nth(count - 1);

@@ -4,9 +4,11 @@ mod add;
 mod bisect;
 mod check_ir;
 mod demo;
+mod doctor;
 mod hand_over;
 mod init;
 mod job;
+mod outbox;
 mod progress;
 mod reduce;
 mod replay;
@@ -48,6 +50,8 @@ enum Command {
     Serve(Box<serve::Args>),
     Status(status::Args),
     Report(report::Args),
+    Outbox(outbox::Args),
+    Doctor(Box<doctor::Args>),
     Init(init::Args),
     Add(add::Args),
     Reduce(reduce::Args),
@@ -98,6 +102,8 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Replay(args) => until_interrupted(replay::run(*args)),
         Command::Serve(args) => until_interrupted(serve::run(*args, json)).or_else(stopped),
         Command::Report(args) => until_interrupted(report::run(args)),
+        Command::Outbox(args) => until_interrupted(outbox::run(args)),
+        Command::Doctor(args) => until_interrupted(doctor::run(*args)),
         Command::Init(args) => init::run(&args),
         Command::Status(args) => until_interrupted(status::run(args)),
         Command::Add(args) => until_interrupted(add::run(args)),

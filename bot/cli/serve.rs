@@ -8,7 +8,9 @@ use anyhow::Result;
 use tokio::net::TcpListener;
 
 use super::Printout;
+use crate::chat::Chat;
 use crate::config::{Config, Options, ServeConfig, ServeOptions};
+use crate::delivery::Courier;
 use crate::error::advise;
 use crate::service::Service;
 use crate::service::presence::Presence;
@@ -66,6 +68,7 @@ fn log(event: Event) {
 pub struct Server {
     pub service: Arc<Service>,
     pub app: App,
+    chat: Arc<Chat>,
     triage: Triage,
     listener: TcpListener,
 }
@@ -82,8 +85,10 @@ impl Server {
         })?;
         let url = format!("http://{}", listener.local_addr()?);
         let (service, triage) = Service::open(presence, config, settings, url, observer).await?;
+        let chat = Chat::open(Courier::open(Arc::clone(&service)).await?).await?;
         Ok(Self {
-            app: App::open(Arc::clone(&service)).await?,
+            app: App::open(Arc::clone(&service), Arc::clone(&chat)).await?,
+            chat,
             service,
             triage,
             listener,
@@ -92,6 +97,7 @@ impl Server {
 
     pub async fn run(self) -> Result<Infallible> {
         tokio::spawn(axum::serve(self.listener, self.app.router()).into_future());
+        let _tasks = self.chat.start();
         self.service.run(self.triage).await
     }
 }

@@ -1,6 +1,8 @@
 //! Settings: each is a flag and a key in `firstbad.toml`, and the flag wins.
 
+mod delivery;
 mod schedule;
+pub mod secrets;
 mod serve;
 mod slurm;
 
@@ -17,6 +19,7 @@ use crate::corpus::{Dialect, Sandbox};
 use crate::error::advise;
 use crate::repo::Origin;
 use crate::{files, text};
+pub use delivery::{ChannelOptions, ChatOptions, Delivery, GitHubOptions, is_repository_name};
 pub use schedule::Schedule;
 pub use serve::{ServeConfig, ServeOptions};
 pub use slurm::Slurm;
@@ -118,6 +121,22 @@ pub struct Options {
     #[serde(with = "humantime_serde")]
     pub reduce_for: Option<Duration>,
 
+    /// Patterns for the names of reproducers whose inputs and logs may be posted in public.
+    #[arg(skip)]
+    pub publishable: Vec<String>,
+
+    #[arg(skip)]
+    pub github: Option<GitHubOptions>,
+
+    #[arg(skip)]
+    pub slack: ChannelOptions,
+
+    #[arg(skip)]
+    pub discord: ChannelOptions,
+
+    #[arg(skip)]
+    pub chat: ChatOptions,
+
     /// The `[sandbox]` table.
     #[arg(skip)]
     pub sandbox: Sandbox,
@@ -152,6 +171,7 @@ pub struct Config {
     pub slots: usize,
     pub slurm: Option<Slurm>,
     pub reduce_for: Duration,
+    pub delivery: Delivery,
     /// As the file has them. Only `serve` has flags for these, and resolves them.
     pub serve: ServeOptions,
 }
@@ -219,9 +239,17 @@ impl Options {
             slots: slots.or(file.slots).map_or(1, usize::from),
             slurm: file.slurm,
             reduce_for: (self.reduce_for.or(file.reduce_for)).unwrap_or(Duration::from_secs(120)),
+            delivery: Delivery {
+                github: file.github,
+                slack: file.slack,
+                discord: file.discord,
+                chat: file.chat,
+                publishable: file.publishable,
+            },
             serve: file.serve,
         };
         config.check()?;
+        config.delivery.check()?;
         Ok(config)
     }
 

@@ -46,6 +46,14 @@ pub struct ServeOptions {
     #[arg(long)]
     pub public: bool,
 
+    /// The dashboard's address as others reach it, for links in what is posted [default: no links]
+    #[arg(long, value_name = "URL")]
+    pub public_url: Option<String>,
+
+    /// Post and push nothing; the log and `firstbad outbox` show what would have been
+    #[arg(long)]
+    pub dry_run: bool,
+
     /// Slow reproducers that run on a schedule rather than on every commit, by name.
     #[arg(skip)]
     pub suites: BTreeMap<String, Suite>,
@@ -68,6 +76,8 @@ pub struct ServeConfig {
     pub stale_after: Duration,
     pub time_zone: TimeZone,
     pub is_public: bool,
+    pub public_url: Option<String>,
+    pub is_dry_run: bool,
     pub suites: BTreeMap<String, Suite>,
 }
 
@@ -95,6 +105,12 @@ impl ServeOptions {
             let cause = format!("`{name}` cannot name a suite");
             return Err(advise(cause, "use letters, digits, `-` and `_`"));
         }
+        let public_url = self.public_url.or(file.public_url);
+        let is_address = |url: &str| reqwest::Url::parse(url).is_ok_and(|url| url.has_host());
+        if let Some(url) = public_url.as_ref().filter(|url| !is_address(url)) {
+            let cause = format!("`{url}` is not an address");
+            return Err(advise(cause, "give one such as https://bisect.example.org"));
+        }
         Ok(ServeConfig {
             listen,
             branch: self.branch.or(file.branch),
@@ -104,6 +120,8 @@ impl ServeOptions {
                 .unwrap_or(Duration::from_secs(6 * 3600)),
             time_zone,
             is_public: self.public || file.public,
+            public_url,
+            is_dry_run: self.dry_run || file.dry_run,
             suites: file.suites,
         })
     }

@@ -6,7 +6,10 @@ mod builds;
 mod commits;
 mod heartbeat;
 mod jobs;
+mod outbox;
 mod regressions;
+mod requests;
+mod tracked;
 mod verdicts;
 
 use std::path::Path;
@@ -23,7 +26,10 @@ pub use builds::{BuildRecord, RunRecord};
 pub use commits::{Position, Replayed, Watched};
 pub use heartbeat::Heartbeat;
 pub use jobs::{Job, JobEvent, JobState, Order, Priority, StoredReport, Work};
+pub use outbox::Letter;
 pub use regressions::{Finding, Fix, Happened, Milestone, Regression, Stage, Symptom};
+pub use requests::{Dealt, Following, Received};
+pub use tracked::{Ending, Tracked};
 pub use verdicts::{Mark, Observed, Standing, State};
 
 const FILE_NAME: &str = "firstbad.db";

@@ -32,6 +32,9 @@ pub struct Regression {
     pub fixed_by: Option<Fix>,
     pub merged_into: Option<i64>,
     pub snoozed_until: Option<i64>,
+    /// Why less is done about it on GitHub than is switched on.
+    #[serde(default)]
+    pub held_back: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, sqlx::Type)]
@@ -104,6 +107,7 @@ pub enum Happened {
     Snoozed,
     /// A person took back their accepting or snoozing.
     Restored,
+    HeldBack,
 }
 
 type Row = (i64, Json<Regression>);
@@ -140,6 +144,7 @@ impl Regression {
             fixed_by: None,
             merged_into: None,
             snoozed_until: None,
+            held_back: None,
         }
     }
 
@@ -257,6 +262,12 @@ impl Tx {
         query.execute(&mut *self.0).await?;
         tracing::info!(regression = regression.id, happened = ?kind, "{text}");
         Ok(())
+    }
+
+    /// Oldest first.
+    pub async fn milestones_after(&mut self, id: i64) -> Result<Vec<Milestone>> {
+        let query = sqlx::query_as("SELECT * FROM milestones WHERE id > ? ORDER BY id");
+        Ok(query.bind(id).fetch_all(&mut *self.0).await?)
     }
 
     /// Oldest first.

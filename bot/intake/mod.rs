@@ -2,12 +2,13 @@
 //!
 //! `log` and `recorded` find the `command` that failed. `capture` makes a case of it that needs
 //! nothing from this machine but the compiler (`toolchain`), and `lower` takes a clang crash down
-//! to IR. `docs/intake.md` describes the whole.
+//! to IR. `pasted` is apart, for input that is not trusted. `docs/intake.md` describes the whole.
 
 mod capture;
 mod command;
 mod log;
 mod lower;
+mod pasted;
 mod recorded;
 mod toolchain;
 
@@ -21,6 +22,7 @@ use crate::reduce::{self, Case, Lab, Side};
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 use command::Command;
+pub use pasted::{Piece, assemble};
 use toolchain::Toolchain;
 
 pub struct Request {

@@ -16,6 +16,25 @@ pub enum Block {
     Code(String),
 }
 
+impl Block {
+    /// The same block with each of its texts passed through `change`.
+    pub fn map(&self, change: impl Fn(&str) -> String) -> Self {
+        let all = |texts: &Vec<String>| texts.iter().map(|text| change(text)).collect();
+        match self {
+            Self::Title(text) => Self::Title(change(text)),
+            Self::Heading(text) => Self::Heading(change(text)),
+            Self::Paragraph(text) => Self::Paragraph(change(text)),
+            Self::Code(text) => Self::Code(change(text)),
+            Self::List(items) => Self::List(all(items)),
+            Self::Table(rows) => Self::Table(rows.iter().map(all).collect()),
+            Self::Fields(fields) => {
+                let changed = fields.iter().map(|(label, value)| (*label, change(value)));
+                Self::Fields(changed.collect())
+            }
+        }
+    }
+}
+
 pub fn text(blocks: &[Block]) -> String {
     let bold = Style::new().bold();
     let title = bold.fg_color(Some(AnsiColor::Yellow.into()));
@@ -108,7 +127,7 @@ pub fn markdown(blocks: &[Block]) -> String {
 
 /// Keeps text from being read as markup. A word joiner after `@` and `#` keeps GitHub from
 /// notifying a person or linking an issue, which a backslash would not.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let mut out = String::new();
     for c in text.chars() {
         match c {

@@ -4,6 +4,7 @@ mod document;
 mod json;
 mod message;
 mod outline;
+mod posted;
 mod reduced;
 mod replay;
 
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::repo::{Commit, FileChange, Id, Relanding};
 use crate::search::Goal;
 use crate::signature::Signature;
-pub use document::Block;
+pub use document::{Block, escaped, markdown};
 pub use reduced::Reduced;
 pub use replay::{Replay, Replayed};
 

@@ -199,7 +199,7 @@ fn evidence(report: &Report) -> Block {
     Block::Table(rows)
 }
 
-fn revert(report: &Report, culprit: &Culprit) -> Vec<Block> {
+pub(super) fn revert(report: &Report, culprit: &Culprit) -> Vec<Block> {
     let revert = &culprit.revert;
     let tip = report.new.short();
     let (status, meaning) = match revert.status {
@@ -266,11 +266,11 @@ fn revert(report: &Report, culprit: &Culprit) -> Vec<Block> {
     blocks
 }
 
-fn one_line(commit: &Commit) -> String {
+pub(super) fn one_line(commit: &Commit) -> String {
     format!("{} {}", commit.id.short(), commit.subject)
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+pub(super) fn listed(items: impl ExactSizeIterator<Item = String>) -> Vec<String> {
     let more = items
         .len()
         .checked_sub(MOST_LISTED)
@@ -290,7 +290,7 @@ fn labelled(label: &'static str, values: Vec<String>) -> Vec<(&'static str, Stri
 }
 
 /// Rounded down, so that it never claims more than was found, nor certainty.
-fn percent(probability: f64) -> String {
+pub(super) fn percent(probability: f64) -> String {
     format!("{}%", ((probability * 1e4).floor() / 100.0).min(99.99))
 }
 

@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::Notify;
+use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::JoinSet;
 
 use crate::config::{Config, ServeConfig};
@@ -42,6 +43,7 @@ pub struct Service {
     observer: Observer,
     pushed: Notify,
     queued: Notify,
+    changed: Sender<()>,
     _presence: Presence,
 }
 
@@ -71,6 +73,7 @@ impl Service {
             observer,
             pushed: Notify::new(),
             queued: Notify::new(),
+            changed: Sender::new(()),
             _presence: presence,
         };
         let tip = service.repo.resolve(&service.branch).await?;
@@ -104,6 +107,16 @@ impl Service {
     /// Spares a job that was just queued or cancelled the wait for the worker's next look.
     pub fn wake_worker(&self) {
         self.queued.notify_one();
+        self.note_change();
+    }
+
+    /// Tells those who follow the database that it is worth another look.
+    pub fn note_change(&self) {
+        self.changed.send_replace(());
+    }
+
+    pub fn changes(&self) -> Receiver<()> {
+        self.changed.subscribe()
     }
 
     /// As of a poll that has just succeeded.

@@ -197,6 +197,7 @@ pub async fn regression_json(tx: &mut Tx, regression: &Regression) -> Result<Val
         "merged_into": regression.merged_into,
         "snoozed_until": regression.snoozed_until.map(time),
         "job": regression.job,
+        "held_back": regression.held_back,
     });
     for (key, value) in own.as_object().into_iter().flatten() {
         result[key] = value.clone();

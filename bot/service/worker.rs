@@ -37,6 +37,7 @@ pub async fn run(service: &Arc<Service>, mut triage: Triage) -> Result<Infallibl
         let work = service.db.read().await?.work(job.id).await?;
         let ending = attend(service, &mut triage, &job, &work).await?;
         settle(service, &job, &work, ending).await?;
+        service.note_change();
         release_memory();
     }
 }
@@ -169,6 +170,7 @@ async fn record(
             }
         }
         tx.commit().await?;
+        service.note_change();
         (service.observer)(event);
     }
     Ok(())

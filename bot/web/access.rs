@@ -20,24 +20,17 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use constant_time_eq::constant_time_eq;
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::App;
 use super::problem::Problem;
+use crate::config::secrets::DASHBOARD_TOKEN;
 use crate::error::advise;
 use crate::service::Service;
 use crate::{files, text};
 
-const TOKEN_VARIABLE: &str = "FIRSTBAD_DASHBOARD_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
-
-/// A service with one of these is there to be reached from outside, perhaps through a tunnel that
-/// makes every request look local.
-const WEBHOOK_SECRETS: [&str; 3] = [
-    super::hooks::GITHUB_SECRET,
-    "FIRSTBAD_SLACK_SIGNING_SECRET",
-    "FIRSTBAD_DISCORD_PUBLIC_KEY",
-];
 
 const PROXY_HEADERS: [&str; 4] = [
     "forwarded",
@@ -56,14 +49,19 @@ pub struct Access {
 
 impl Access {
     /// The token comes from the environment, or else from the state folder, where it is made once.
-    pub fn open(service: &Service) -> Result<Self> {
+    ///
+    /// A service with hooks is there to be reached from outside, perhaps through a tunnel that makes
+    /// every request look local.
+    pub fn open(service: &Service, has_hooks: bool) -> Result<Self> {
         let path = service.config.state.join("token");
         let stored = || {
             text::read(&path)
                 .ok()
                 .filter(|token| !token.trim().is_empty())
         };
-        let token = match super::secret(TOKEN_VARIABLE).or_else(stored) {
+        let given = service.config.secret(DASHBOARD_TOKEN)?;
+        let given = given.map(|token| token.expose_secret().to_owned());
+        let token = match given.or_else(stored) {
             Some(token) => token.trim().to_owned(),
             None => {
                 let mut random = [0; 24];
@@ -84,7 +82,7 @@ impl Access {
         if token.len() < SHORTEST_TOKEN {
             return Err(advise(
                 format!("the dashboard's token has fewer than {SHORTEST_TOKEN} characters"),
-                format!("give {TOKEN_VARIABLE} a long random one, or unset it to have one made"),
+                format!("give {DASHBOARD_TOKEN} a long random one, or unset it to have one made"),
             ));
         }
         let (name, value) = (
@@ -96,9 +94,8 @@ impl Access {
             token,
             is_public: service.settings.is_public,
             is_exposed: !service.settings.listen.ip().is_loopback()
-                || WEBHOOK_SECRETS
-                    .into_iter()
-                    .any(|name| super::secret(name).is_some()),
+                || has_hooks
+                || service.settings.public_url.is_some(),
         })
     }
 

@@ -26,9 +26,11 @@ use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 
+use crate::chat::Chat;
 use crate::db::Db;
 use crate::service::Service;
 use access::Access;
+pub use hooks::public_key as discord_key;
 use problem::Problem;
 
 /// What every handler is given.
@@ -36,14 +38,19 @@ use problem::Problem;
 pub struct App {
     service: Arc<Service>,
     access: Arc<Access>,
+    chat: Arc<Chat>,
+    hooks: Option<Router<Self>>,
     /// Connections of the pages' own, so that no crowd of readers can hold up the worker.
     db: Db,
 }
 
 impl App {
-    pub async fn open(service: Arc<Service>) -> Result<Self> {
+    pub async fn open(service: Arc<Service>, chat: Arc<Chat>) -> Result<Self> {
+        let hooks = hooks::routes(&service.config)?;
         Ok(Self {
-            access: Arc::new(Access::open(&service)?),
+            access: Arc::new(Access::open(&service, hooks.is_some())?),
+            chat,
+            hooks,
             db: Db::open(&service.config.state).await?,
             service,
         })
@@ -54,7 +61,7 @@ impl App {
         format!("{}{}", self.service.url, self.access.sign_in_path())
     }
 
-    pub fn router(self) -> Router {
+    pub fn router(mut self) -> Router {
         let guarded = pages()
             .route("/", get(overview::show))
             .route("/logout", post(access::sign_out))
@@ -65,7 +72,7 @@ impl App {
             .route("/login", get(access::sign_in).post(access::sign_in))
             .route("/assets/{name}", get(assets::serve))
             .route("/healthz", get(monitoring::health))
-            .merge(hooks::routes())
+            .merge(self.hooks.take().unwrap_or_default())
             .fallback(async || Problem::not_found("page"))
             .layer(from_fn(problem::as_page))
             .layer(map_response(harden))
@@ -105,11 +112,4 @@ async fn harden(mut response: Response) -> Response {
             .or_insert(HeaderValue::from_static(value));
     }
     response
-}
-
-/// A secret from the environment. An empty one is none.
-fn secret(variable: &str) -> Option<String> {
-    std::env::var(variable)
-        .ok()
-        .filter(|value| !value.is_empty())
 }

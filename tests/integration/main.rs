@@ -2,14 +2,17 @@
 
 mod browser;
 mod caching;
+mod chat;
 mod clones;
 mod cluster;
 mod costs;
 mod dashboard;
+mod delivery;
 mod demo;
 mod endurance;
 mod errors;
 mod flakiness;
+mod gitea;
 mod histories;
 mod intake;
 mod interruptions;
@@ -26,10 +29,12 @@ mod served;
 mod service;
 mod setting_up;
 mod slurm;
+mod stand_in;
 mod submodules;
 mod suspects;
 mod toy;
 mod traces;
+mod vendors;
 
 #[test]
 fn every_file_here_is_a_module() {

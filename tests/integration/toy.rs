@@ -192,6 +192,11 @@ impl Toy {
         command
             .env_remove("XDG_DATA_HOME")
             .env_remove("XDG_CONFIG_HOME");
+        // Nor any of their tokens.
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.to_string_lossy().starts_with("FIRSTBAD_")) {
+            command.env_remove(name);
+        }
         command
     }
 

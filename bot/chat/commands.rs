@@ -1,0 +1,339 @@
+//! What each verb does, for somebody who may use it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::grammar::{self, Ask, HELP, Verb};
+use super::input::{self, Input};
+use super::{Request, desk, follow};
+use crate::corpus::{Form, Reproducer};
+use crate::db::{Following, Job, Order, Work};
+use crate::delivery::Courier;
+use crate::error::advise;
+use crate::report::Block;
+use crate::search::Goal;
+use crate::service::corpus;
+use crate::text::{clipped, counted};
+use crate::{files, probe};
+
+/// What is left for the desk to record.
+pub enum Deed {
+    Say(Vec<Block>),
+    Refuse(Vec<Block>),
+    Added(Vec<Block>),
+    Queue { order: Order, may_quote: bool },
+    Follow { job: i64, may_quote: bool },
+}
+
+pub async fn carry_out(courier: &Courier, request: &Request, ask: Ask) -> Result<Deed> {
+    let errand = Errand {
+        courier,
+        request,
+        ask,
+    };
+    match errand.ask.verb {
+        Verb::Help => Ok(Deed::Say(vec![Block::Code(HELP.to_owned())])),
+        Verb::Status => errand.status().await,
+        Verb::Cancel => errand.cancel().await,
+        Verb::Break => errand.bisect(Goal::Break).await,
+        Verb::Fix => errand.bisect(Goal::Fix).await,
+        Verb::Redo => errand.redo().await,
+        Verb::Add => errand.add().await,
+    }
+}
+
+struct Errand<'a> {
+    courier: &'a Courier,
+    request: &'a Request,
+    ask: Ask,
+}
+
+impl Errand<'_> {
+    async fn bisect(&self, goal: Goal) -> Result<Deed> {
+        let [old, new] = &self.ask.ends;
+        let (old, new) = (self.resolve(old).await?, self.resolve(new).await?);
+        let name = self.in_corpus().await?;
+        let (good, bad) = match (goal, &name) {
+            (Goal::Break, _) => (old, new),
+            (Goal::Fix, Some(name)) if old.is_none() && new.is_none() => {
+                (None, self.last_seen_to_break(name).await?)
+            }
+            (Goal::Fix, _) => (new.clone(), old.or(new)),
+        };
+        let mut order = Order {
+            goal,
+            good,
+            bad,
+            ..Order::default()
+        };
+        let may_quote = match name {
+            Some(name) => {
+                order.names.push(name);
+                false
+            }
+            None => {
+                let input = self.input().await?;
+                order.one_offs.push(input.reproducer);
+                input.may_quote
+            }
+        };
+        self.check_that_it_can_answer()?;
+        Ok(Deed::Queue { order, may_quote })
+    }
+
+    /// A search backwards from the tip could step over a failure that did not last long.
+    async fn last_seen_to_break(&self, name: &str) -> Result<Option<String>> {
+        let mut tx = self.courier.db.read().await?;
+        let Some(symptom) = tx.symptoms_in(name).await?.into_iter().next() else {
+            return Ok(None);
+        };
+        let regression = tx.regression(symptom.regression).await?;
+        let commit = regression.map(|regression| regression.first_failing.0);
+        // A force-push may have taken it away.
+        Ok(self.resolve(&commit).await.unwrap_or_default())
+    }
+
+    /// A build runs outside the sandbox, so only the watched branch's commits may be asked for. A
+    /// commit that exists elsewhere gets the same answer as one that does not.
+    async fn resolve(&self, revision: &Option<String>) -> Result<Option<String>> {
+        let Some(revision) = revision else {
+            return Ok(None);
+        };
+        let service = &self.courier.service;
+        let (repo, branch) = (service.repo.reader()?, &service.branch);
+        if let Some((id, tip)) = repo
+            .look_up(revision)
+            .await?
+            .zip(repo.look_up(branch).await?)
+            && repo.contains(&tip, &id).await?
+        {
+            return Ok(Some(id.0));
+        }
+        service.poll_now();
+        let cause = format!("`{}` is not a commit of {branch}", clipped(revision, 60));
+        Err(advise(
+            cause,
+            "leave the range out, or try again if it is very new",
+        ))
+    }
+
+    /// The whole name of the reproducer that is meant. `None` if a new one is.
+    async fn in_corpus(&self) -> Result<Option<String>> {
+        let Some(given) = (self.ask.subject.as_deref()).filter(|s| !input::is_link(s)) else {
+            return Ok(None);
+        };
+        let mut entries = Vec::new();
+        for suite in corpus::suites(&self.courier.service) {
+            entries.extend(corpus::load(&self.courier.service, suite).await?);
+        }
+        let matching = |way: usize| {
+            let is_meant = |entry: &&corpus::Entry| {
+                grammar::spellings(&entry.name)[way].eq_ignore_ascii_case(given)
+            };
+            let found: Vec<_> = entries.iter().filter(is_meant).collect();
+            let exact = found.iter().find(|entry| entry.name == given);
+            Some(exact.map_or(found.clone(), |&one| vec![one])).filter(|found| !found.is_empty())
+        };
+        let shown = clipped(given, 60);
+        match (0..4).find_map(matching).as_deref() {
+            Some([entry]) => {
+                if entry
+                    .reproducer
+                    .as_ref()
+                    .is_ok_and(Reproducer::is_untrusted)
+                {
+                    probe::check_sandbox(&self.courier.service.config.dialect.sandbox).await?;
+                }
+                Ok(Some(entry.name.clone()))
+            }
+            Some(several) => {
+                let names: Vec<&str> = several.iter().take(5).map(|e| e.name.as_str()).collect();
+                let cause = format!("`{shown}` names {}", counted(several.len(), "reproducer"));
+                Err(advise(
+                    cause,
+                    format!("choose from `{}`", names.join("`, `")),
+                ))
+            }
+            None if input::comes_with(self.courier, self.request) => Ok(None),
+            None => {
+                let names = entries.iter().map(|entry| entry.name.as_str());
+                let next_step = match grammar::nearest(given, names.chain(grammar::verbs())) {
+                    Some(nearest) => format!("try `/bisect {nearest}`"),
+                    None => "give a name from the dashboard, or see `/bisect help`".to_owned(),
+                };
+                Err(advise(format!("the corpus has no `{shown}`"), next_step))
+            }
+        }
+    }
+
+    async fn input(&self) -> Result<Input> {
+        input::take(self.courier, self.request, &self.ask).await
+    }
+
+    fn check_that_it_can_answer(&self) -> Result<()> {
+        let door = self.request.door;
+        if self.courier.can_post(door) {
+            return Ok(());
+        }
+        let variable = format!("FIRSTBAD_{door:?}_BOT_TOKEN").to_uppercase();
+        let cause = "the bot has no token, and so could not post the verdict";
+        Err(advise(
+            cause,
+            format!("ask its operator to set `{variable}`"),
+        ))
+    }
+
+    async fn status(&self) -> Result<Deed> {
+        let service = &self.courier.service;
+        if self.ask.subject.is_some() {
+            let job = self.job(|_| true).await?;
+            let mut tx = self.courier.db.read().await?;
+            let mut blocks = follow::progress(&mut tx, &job).await?;
+            let headlines = tx.headlines(job.id).await?.into_iter();
+            blocks.push(Block::List(headlines.map(|(_, line)| line).collect()));
+            return Ok(Deed::Say(blocks));
+        }
+        let mut tx = self.courier.db.read().await?;
+        let (jobs, live) = (tx.unfinished_jobs().await?, tx.live_regressions().await?);
+        let open = live.iter().filter(|regression| regression.alarms()).count();
+        let summary = format!(
+            "{} has {}, and {} in the queue.",
+            service.branch,
+            counted(open, "open regression"),
+            counted(jobs.len(), "job")
+        );
+        let line = |job: &Job| {
+            let doing = job.activity.as_deref().unwrap_or("waiting");
+            format!("Job {}: {} ({doing})", job.id, job.title)
+        };
+        let list = Block::List(jobs.iter().take(10).map(line).collect());
+        Ok(Deed::Say(vec![Block::Paragraph(summary), list]))
+    }
+
+    async fn cancel(&self) -> Result<Deed> {
+        let job = self.job(|job| !job.state.has_ended()).await?;
+        self.courier.service.cancel(job.id).await?;
+        let text = format!("Cancelled job {}.", job.id);
+        Ok(Deed::Say(vec![Block::Paragraph(text)]))
+    }
+
+    async fn redo(&self) -> Result<Deed> {
+        let (service, job) = (&self.courier.service, self.job(|_| true).await?);
+        let order = self.order_of(&job).await?;
+        if !order.one_offs.iter().all(Reproducer::is_untrusted) {
+            let cause = format!("job {} came from the command line", job.id);
+            return Err(advise(cause, "redo it there, or on the dashboard"));
+        }
+        for end in [&order.good, &order.bad] {
+            self.resolve(end).await?;
+        }
+        self.check_that_it_can_answer()?;
+        self.check_limits().await?;
+        let asked = self.asked_here().await?;
+        Ok(Deed::Follow {
+            may_quote: asked.iter().any(|one| one.job == job.id && one.may_quote),
+            job: service.redo(job.id).await?,
+        })
+    }
+
+    /// The file keeps its `ORIGIN:` line, and with it its sandbox.
+    async fn add(&self) -> Result<Deed> {
+        let config = &self.courier.service.config;
+        let Some(folder) = config.corpus.first().filter(|path| path.is_dir()) else {
+            let cause = "the service has no corpus folder";
+            return Err(advise(cause, "ask its operator to set `corpus`"));
+        };
+        self.check_limits().await?;
+        let subject = self.ask.subject.as_deref();
+        let is_of_job = match subject {
+            Some(subject) => subject.parse::<i64>().is_ok(),
+            None if input::comes_with(self.courier, self.request) => false,
+            None => self.ask.command.is_none() && !self.asked_here().await?.is_empty(),
+        };
+        let source = match is_of_job {
+            true => self.input_of(&self.job(|_| true).await?).await?,
+            false => self.input().await?.path,
+        };
+        let text = std::fs::read(&source)?;
+        // Named by its content too, so that it replaces no other and may be added twice.
+        let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+        let digest = &blake3::hash(&text).to_hex()[..8];
+        let stem = stem.strip_suffix(&format!("-{digest}")).unwrap_or(&stem);
+        let extension = source.extension().unwrap_or_default().display();
+        let name = format!("{stem}-{digest}.{extension}");
+        files::replace(&folder.join(&name), &text)?;
+        self.courier.service.poll_now();
+        let text =
+            format!("Added `{name}` to the corpus. It runs on every commit, in the sandbox.");
+        Ok(Deed::Added(vec![Block::Paragraph(text)]))
+    }
+
+    /// Its reduced form, if it has one.
+    async fn input_of(&self, job: &Job) -> Result<std::path::PathBuf> {
+        let order = self.order_of(job).await?;
+        let untrusted = order.one_offs.first().filter(|one| one.is_untrusted());
+        let Some(Form::Lit { path }) = untrusted.map(|one| &one.form) else {
+            let cause = format!("job {} has no input from chat", job.id);
+            return Err(advise(
+                cause,
+                "send a code block or a file with `/bisect add`",
+            ));
+        };
+        let reports = self.courier.db.read().await?.reports_of(job.id).await?;
+        let reduced = reports.iter().flat_map(|stored| &stored.report.reductions);
+        let mut reduced = reduced.map(|reduced| reduced.path.as_path());
+        Ok(reduced
+            .find(|path: &&Path| path.is_file())
+            .unwrap_or(path)
+            .to_owned())
+    }
+
+    /// The bisection with the given number or reproducer, or else the last that suits of those
+    /// asked for in this channel.
+    async fn job(&self, suits: impl Fn(&Job) -> bool) -> Result<Job> {
+        let subject = self.ask.subject.as_deref();
+        let number = subject.and_then(|s| s.trim_start_matches('#').parse::<i64>().ok());
+        let ids: Vec<i64> = match number {
+            Some(id) => vec![id],
+            None => self.asked_here().await?.iter().map(|one| one.job).collect(),
+        };
+        let is_meant = |job: &Job| {
+            let name = job.title.rsplit(' ').next().unwrap_or_default();
+            let is_named = subject.is_none_or(|given| grammar::spellings(name).contains(&given));
+            job.kind == "bisect" && (number.is_some() || is_named && suits(job))
+        };
+        let mut tx = self.courier.db.read().await?;
+        for id in ids {
+            if let Some(job) = tx.job(id).await?.filter(is_meant) {
+                return Ok(job);
+            }
+        }
+        let cause = match number {
+            Some(id) => format!("there is no bisection with the number {id}"),
+            None => "no such job was asked for here".to_owned(),
+        };
+        Err(advise(
+            cause,
+            "give a job's number; `/bisect status` lists them",
+        ))
+    }
+
+    async fn order_of(&self, job: &Job) -> Result<Order> {
+        match self.courier.db.read().await?.work(job.id).await? {
+            Work::Bisect(order) => Ok(order),
+            _ => anyhow::bail!("job {} is not a bisection", job.id),
+        }
+    }
+
+    async fn asked_here(&self) -> Result<Vec<Following>> {
+        let mut tx = self.courier.db.read().await?;
+        let scope = self.courier.scope(self.request.door);
+        tx.asked_in(&scope, &self.request.channel).await
+    }
+
+    async fn check_limits(&self) -> Result<()> {
+        let mut tx = self.courier.db.read().await?;
+        desk::check_limits(self.courier, &mut tx, self.request).await
+    }
+}

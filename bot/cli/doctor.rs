@@ -1,0 +1,319 @@
+//! `firstbad doctor`
+
+use std::fmt::Write;
+
+use anstyle::AnsiColor;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Printout;
+use crate::config::{ChannelOptions, Config, Options, ServeOptions, secrets};
+use crate::corpus::{self, Reproducer};
+use crate::db::Db;
+use crate::delivery::check_credentials;
+use crate::error::{Advice, advise};
+use crate::remote::{Discord, GitHub, Remotes, Slack, id_in, items};
+use crate::repo::{self, Origin};
+use crate::text::{self, counted};
+use crate::{probe, web};
+
+/// Check the settings, the tools, the sandbox and the credentials
+///
+/// It builds nothing and posts nothing. Exits with 1 if a check fails.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Status,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Status {
+    Ok,
+    /// Something is missing that only some features need.
+    Warning,
+    Failed,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+pub async fn run(args: Args) -> Result<Printout> {
+    let mut checks = Checks::default();
+    checks.need("git", git().await);
+    let settings = args.options.resolve().and_then(|config| {
+        ServeOptions::default().resolve_over(config.serve.clone())?;
+        Ok(config)
+    });
+    match settings {
+        Ok(config) => examine(&config, &mut checks).await,
+        Err(error) => checks.need("settings", Err(error)),
+    }
+    let mut text = String::new();
+    for check in &checks.0 {
+        let (word, colour) = match check.status {
+            Status::Ok => ("ok", AnsiColor::Green),
+            Status::Warning => ("warning", AnsiColor::Yellow),
+            Status::Failed => ("FAILED", AnsiColor::Red),
+        };
+        let (style, Check { name, detail, .. }) = (colour.on_default(), check);
+        writeln!(text, "{style}{word:8}{style:#}{name:12}{detail}")?;
+        text.extend(check.hint.iter().map(|hint| format!("{:20}{hint}\n", "")));
+    }
+    let is_ok = checks.0.iter().all(|check| check.status != Status::Failed);
+    Ok(Printout {
+        text,
+        json: json!({ "ok": is_ok, "checks": checks.0 }),
+        status: u8::from(!is_ok),
+    })
+}
+
+async fn examine(config: &Config, checks: &mut Checks) {
+    let state = config.state.display();
+    checks.need("settings", Ok(format!("valid; the state is in {state}")));
+    checks.need("repository", repository(config).await);
+    checks.want("build", build(config));
+    let reproducers = reproducers(config);
+    let has_untrusted = reproducers.iter().flatten().any(Reproducer::is_untrusted);
+    checks.need(
+        "corpus",
+        reproducers.map(|all| counted(all.len(), "reproducer")),
+    );
+    checks.want("tools", tools());
+
+    let delivery = &config.delivery;
+    let takes_commands = delivery.github.is_some()
+        || !(delivery.slack.allow.is_empty() && delivery.discord.allow.is_empty());
+    let sandbox = probe::check_sandbox(&config.dialect.sandbox).await;
+    let sandbox = sandbox.map(|()| "bubblewrap works".to_owned());
+    match takes_commands || has_untrusted {
+        true => checks.need("sandbox", sandbox),
+        false => checks.want("sandbox", sandbox),
+    }
+    match Remotes::open(config).and_then(|r| check_credentials(config, &r).map(|()| r)) {
+        Ok(remotes) => services(config, &remotes, checks).await,
+        Err(error) => checks.need("credentials", Err(error)),
+    }
+    checks.want("outbox", outbox(config).await);
+}
+
+async fn services(config: &Config, remotes: &Remotes, checks: &mut Checks) {
+    use secrets::{DISCORD_BOT_TOKEN, DISCORD_PUBLIC_KEY, SLACK_BOT_TOKEN, SLACK_SIGNING_SECRET};
+    let (slack_table, discord_table) = (&config.delivery.slack, &config.delivery.discord);
+    let unused = || Ok("not set up".to_owned());
+    let found = match &remotes.github {
+        Some(client) => github(config, client).await,
+        None => unused(),
+    };
+    checks.need("github", found);
+    let whole = is_whole(config, slack_table, [SLACK_SIGNING_SECRET, SLACK_BOT_TOKEN]);
+    let found = match (whole, &remotes.slack) {
+        (Ok(()), Some(client)) => slack(client).await,
+        (whole, _) => whole.and_then(|()| unused()),
+    };
+    checks.need("slack", found);
+    let whole = is_whole(
+        config,
+        discord_table,
+        [DISCORD_PUBLIC_KEY, DISCORD_BOT_TOKEN],
+    );
+    let found = match (whole, &remotes.discord) {
+        (Ok(()), Some(client)) => discord(config, client).await,
+        (whole, _) => whole.and_then(|()| unused()),
+    };
+    checks.need("discord", found);
+}
+
+impl Checks {
+    fn need(&mut self, name: &'static str, result: Result<String>) {
+        self.add(name, result, Status::Failed);
+    }
+
+    fn want(&mut self, name: &'static str, result: Result<String>) {
+        self.add(name, result, Status::Warning);
+    }
+
+    fn add(&mut self, name: &'static str, result: Result<String>, otherwise: Status) {
+        let advice = result
+            .as_ref()
+            .err()
+            .and_then(|e| e.downcast_ref::<Advice>());
+        self.0.push(Check {
+            name,
+            hint: advice.map(|advice| advice.next_step.clone()),
+            status: if result.is_ok() {
+                Status::Ok
+            } else {
+                otherwise
+            },
+            detail: result.unwrap_or_else(|error| format!("{error:#}")),
+        });
+    }
+}
+
+async fn git() -> Result<String> {
+    let version = repo::run_git(repo::git("/".as_ref(), &["--version"])).await?;
+    Ok(text::plain(&version.stdout).trim().to_owned())
+}
+
+async fn repository(config: &Config) -> Result<String> {
+    let place = match &config.origin {
+        Origin::Local(path) => path.display().to_string(),
+        Origin::Url(url) => url.clone(),
+    };
+    let branch = config.serve.branch.as_deref().unwrap_or("HEAD");
+    let list = repo::git("/".as_ref(), &["ls-remote", "--", &place, branch]);
+    if repo::run_git(list).await?.stdout.is_empty() {
+        let cause = format!("{} has no {branch}", config.origin);
+        return Err(advise(cause, "check `branch` under [serve]"));
+    }
+    Ok(format!("{branch} of {} can be read", config.origin))
+}
+
+fn build(config: &Config) -> Result<String> {
+    match (&config.build, config.artifacts.len()) {
+        (None, _) => Err(advise(
+            "no build command is set",
+            "set `build`, or run `firstbad init`",
+        )),
+        (Some(_), 0) => Err(advise(
+            "no build is stored, so each search builds afresh",
+            "name the compiler's files in `artifacts`",
+        )),
+        (Some(_), count) => Ok(format!("{} kept from each", counted(count, "artifact"))),
+    }
+}
+
+fn reproducers(config: &Config) -> Result<Vec<Reproducer>> {
+    let suites = config.serve.suites.values().flat_map(|suite| &suite.corpus);
+    let mut all = Vec::new();
+    for folder in config.corpus.iter().chain(suites) {
+        let files = corpus::files_in(folder);
+        for path in files.with_context(|| format!("cannot read {}", folder.display()))? {
+            all.extend(Reproducer::of_file(&path, &config.dialect)?);
+        }
+    }
+    Ok(all)
+}
+
+fn tools() -> Result<String> {
+    const OPTIONAL: [&str; 3] = ["FileCheck", "llvm-reduce", "cvise"];
+    let missing: Vec<&str> = (OPTIONAL.into_iter().filter(|t| which::which(t).is_err())).collect();
+    match missing.as_slice() {
+        [] => Ok(format!("found {}", OPTIONAL.join(", "))),
+        _ => Err(advise(
+            format!("not on PATH: {}", missing.join(", ")),
+            "only reproducers that use FileCheck, and some reductions, need these; the build's own will do",
+        )),
+    }
+}
+
+/// Commands need a way to be verified, a way to be answered, and somebody who may give them.
+fn is_whole(config: &Config, table: &ChannelOptions, variables: [&str; 2]) -> Result<()> {
+    let [verifier, token] = variables.map(|name| config.secret(name).map(|s| s.is_some()));
+    let (cause, next_step) = match (verifier?, token?, !table.allow.is_empty()) {
+        (true, true, true) | (false, _, false) => return Ok(()),
+        (false, _, true) => (format!("{} is not set", variables[0]), "set it"),
+        (true, false, _) => (format!("{} is not set", variables[1]), "set it"),
+        (true, true, false) => (
+            "nobody may use /bisect".to_owned(),
+            "list their ids in `allow`",
+        ),
+    };
+    Err(advise(cause, next_step))
+}
+
+async fn github(config: &Config, client: &GitHub) -> Result<String> {
+    let name = &client.repository;
+    let found = client.get(&client.path("")).await.map_err(|setback| {
+        let next_step = "check the repository's name, and that the token or the App reaches it";
+        advise(format!("cannot read {name}: {setback}"), next_step)
+    })?;
+    let options = config.delivery.github.as_ref();
+    // An App is shown no permissions of its own here.
+    if options.is_some_and(|o| o.app_id.is_none()) && found["permissions"]["push"] == false {
+        let cause = format!("the token's account cannot write to {name}");
+        return Err(advise(cause, "it needs that to see who may give commands"));
+    }
+    if options.is_some_and(|o| o.issues) && found["has_issues"] == false {
+        let cause = format!("{name} has its issues turned off");
+        return Err(advise(cause, "turn them on, or set `issues = false`"));
+    }
+    let privacy = if found["private"] == true {
+        "private"
+    } else {
+        "public"
+    };
+    let how = match config.secret(secrets::GITHUB_WEBHOOK_SECRET)? {
+        Some(_) => "webhook and polling",
+        None => "polling alone",
+    };
+    Ok(format!("{name} is {privacy}; comments come by {how}"))
+}
+
+async fn slack(client: &Slack) -> Result<String> {
+    let (team, lacking) = client.identify().await.map_err(|setback| {
+        let next_step = "copy the Bot User OAuth Token, which starts with xoxb-";
+        advise(format!("the token does not work: {setback}"), next_step)
+    })?;
+    if !lacking.is_empty() {
+        let cause = format!("the token lacks {}", lacking.join(", "));
+        return Err(advise(cause, "add those scopes, and install the app again"));
+    }
+    Ok(format!("signed in to {team}"))
+}
+
+async fn discord(config: &Config, client: &Discord) -> Result<String> {
+    let application = client.get("/applications/@me").await.map_err(|setback| {
+        let next_step = "reset the token on the application's Bot page";
+        advise(format!("the token does not work: {setback}"), next_step)
+    })?;
+    let name = application["name"].as_str().unwrap_or_default();
+    let Some(key) = web::discord_key(config)? else {
+        return Ok(format!("signed in as {name}"));
+    };
+    if application["verify_key"] != hex::encode(key) {
+        let cause = format!("the public key is not that of {name}");
+        return Err(advise(
+            cause,
+            "take the key and the token from one application",
+        ));
+    }
+    let path = format!("/applications/{}/commands", id_in(&application["id"])?);
+    let commands = client.get(&path).await?;
+    if !items(&commands).iter().any(|one| one["name"] == "bisect") {
+        let cause = "/bisect is not registered";
+        return Err(advise(
+            cause,
+            "docs/discord.md has the command that does it",
+        ));
+    }
+    Ok(format!("signed in as {name}, and /bisect is registered"))
+}
+
+async fn outbox(config: &Config) -> Result<String> {
+    let letters = match Db::join(&config.state).await? {
+        Some(db) => db.read().await?.latest_letters(100).await?,
+        None => Vec::new(),
+    };
+    let errors: Vec<String> = letters.into_iter().filter_map(|l| l.error).collect();
+    match errors.last() {
+        None => Ok("no post has failed".to_owned()),
+        Some(last) => Err(advise(
+            format!(
+                "{} undelivered; the last: {last}",
+                counted(errors.len(), "post")
+            ),
+            "`firstbad outbox` shows them",
+        )),
+    }
+}

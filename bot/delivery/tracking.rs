@@ -1,0 +1,334 @@
+//! What stands on GitHub for each culprit of an automatic triage.
+//!
+//! The tracking issue is written afresh from the regression each time, and so follows it. The
+//! status, the comment and the revert point at somebody's work: each is made once, unless
+//! `restraint` has a reason against it.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::markup::{self, Link};
+use super::post::Revert;
+use super::restraint::{self, Hold};
+use super::{Courier, Post};
+use crate::config::GitHubOptions;
+use crate::db::{Ending, Letter, Regression, Stage, Tracked};
+use crate::remote::Door;
+use crate::repo::Commit;
+use crate::report::{Block, Report, RevertStatus};
+use crate::text::{clipped, counted, first_line};
+
+/// One culprit, with all that its posts are made from.
+struct Case<'a> {
+    courier: &'a Courier,
+    options: &'a GitHubOptions,
+    scope: &'a str,
+    tracked: Tracked,
+    /// As it may be shown.
+    report: Report,
+    culprit: Commit,
+    is_verified: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Part {
+    Issue,
+    Status,
+    /// The status that takes back the first.
+    Retraction,
+    Comment,
+    Revert,
+}
+
+pub async fn update(courier: &Courier) -> Result<()> {
+    let is_on = |o: &&GitHubOptions| o.issues || o.commit_status || o.pr_comment || o.revert_pr;
+    let Some(options) = courier.github().filter(is_on) else {
+        return Ok(());
+    };
+    let (db, scope) = (&courier.db, courier.scope(Door::GitHub));
+    let live = db.read().await?.live_regressions().await?;
+    admit(courier, &scope, &live, options.daily_cap).await?;
+    let missed = db.read().await?.fixed_before_tracked(&scope).await?;
+    for regression in missed {
+        restraint::explain(courier, regression, Some(Hold::TipFixed.to_string())).await?;
+    }
+    let all = db.read().await?.tracked(&scope).await?;
+    for mut tracked in all {
+        let is_blamed = |regression: &Regression| {
+            regression.state == Stage::Open
+                && regression
+                    .culprit()
+                    .is_some_and(|c| c.id == tracked.culprit)
+        };
+        if !live.iter().any(is_blamed) {
+            tracked.ending = Some(end(courier, &scope, &tracked).await?);
+        }
+        let mut tx = db.read().await?;
+        let stored = tx.report(tracked.report).await?;
+        let report = stored.context("a tracked report is gone")?.report;
+        let report = courier
+            .censor(&mut tx, Door::GitHub, &report, false)
+            .await?;
+        drop(tx);
+        let culprit = report
+            .culprit()
+            .context("a tracked report has no culprit")?;
+        let case = Case {
+            courier,
+            options,
+            scope: &scope,
+            tracked,
+            culprit: culprit.commit.clone(),
+            is_verified: culprit.revert.status == RevertStatus::Verified,
+            report,
+        };
+        case.update().await?;
+    }
+    Ok(())
+}
+
+async fn admit(courier: &Courier, scope: &str, live: &[Regression], cap: u32) -> Result<()> {
+    let db = &courier.db;
+    let known = db.read().await?.tracked(scope).await?;
+    let mut seen = HashSet::new();
+    for regression in live.iter().filter(|regression| regression.alarms()) {
+        let Some(finding) = &regression.finding else {
+            continue;
+        };
+        let is_known = |tracked: &Tracked| {
+            (tracked.regression, tracked.report) == (regression.id, finding.report)
+                && tracked.ending.is_none()
+        };
+        let hold = match &finding.culprit {
+            None => Hold::NoCulprit,
+            Some(culprit) if !seen.insert(&culprit.id) || known.iter().any(is_known) => continue,
+            Some(culprit) => {
+                let tracked = Tracked {
+                    culprit: culprit.id.clone(),
+                    regression: regression.id,
+                    report: finding.report,
+                    ending: None,
+                };
+                let mut tx = db.write().await?;
+                if tx.track(scope, &tracked, cap).await? {
+                    tx.commit().await?;
+                    continue;
+                }
+                Hold::DailyCap(cap)
+            }
+        };
+        restraint::explain(courier, regression.id, Some(hold.to_string())).await?;
+    }
+    Ok(())
+}
+
+/// An ending stands, even if the regression reopens for another culprit. Only its fix may be added.
+async fn end(courier: &Courier, scope: &str, tracked: &Tracked) -> Result<Ending> {
+    let db = &courier.db;
+    let regression = db
+        .read()
+        .await?
+        .regression_or_heir(tracked.regression)
+        .await?;
+    let regression = regression.filter(|r| r.culprit().is_some_and(|c| c.id == tracked.culprit));
+    let ending = match (&tracked.ending, regression.map(|r| (r.state, r.fixed_by))) {
+        (Some(Ending::Fixed(None)), Some((Stage::Closed, fix @ Some(_)))) => Ending::Fixed(fix),
+        (Some(ending), _) => return Ok(ending.clone()),
+        (None, Some((Stage::Closed, fix))) => Ending::Fixed(fix),
+        (None, Some((Stage::Accepted, _))) => Ending::Accepted,
+        (None, _) => Ending::Withdrawn,
+    };
+    let mut tx = db.write().await?;
+    tx.end_tracking(scope, &tracked.culprit, &ending).await?;
+    tx.commit().await.map(|()| ending)
+}
+
+impl Case<'_> {
+    async fn update(&self) -> Result<()> {
+        let missing = self.missing().await?;
+        let hold = match &self.tracked.ending {
+            _ if missing.is_empty() => None,
+            None => {
+                let (id, max_age) = (self.tracked.regression, self.options.max_age);
+                restraint::hold(self.courier, id, &self.report, &self.culprit, max_age).await?
+            }
+            Some(Ending::Fixed(_)) => Some(Hold::TipFixed),
+            Some(Ending::Accepted | Ending::Withdrawn) => None,
+        };
+        let (issue, revert) = (
+            self.letter(Part::Issue).await?,
+            self.letter(Part::Revert).await?,
+        );
+        // The others link to the issue, and so wait for the first attempt at it.
+        let is_issue_tried = !self.options.issues
+            || (issue.as_ref())
+                .is_some_and(|i| i.receipt.is_some() || i.tries >= 3 || i.is_given_up);
+        match &self.tracked.ending {
+            Some(ending) => self.take_back(ending, revert.as_ref()).await?,
+            None if hold.is_none() && is_issue_tried => {
+                let links = self.links("Tracking issue", issue.as_ref());
+                for part in missing {
+                    self.post(part, &self.compose(part, &links).await?).await?;
+                }
+            }
+            None => {}
+        }
+        let obstacle = revert.as_ref().filter(|letter| letter.is_given_up);
+        let why = (hold.map(|hold| hold.to_string())).or(obstacle.and_then(|l| l.error.clone()));
+        if self.options.issues {
+            let wanted = self.issue(why.as_deref(), revert.as_ref());
+            if issue.is_none_or(|issue| issue.wanted != wanted) {
+                self.post(Part::Issue, &wanted).await?;
+            }
+        }
+        let regression = self
+            .courier
+            .db
+            .read()
+            .await?
+            .regression(self.tracked.regression)
+            .await?;
+        match regression.filter(|r| r.culprit() == Some(&self.culprit)) {
+            Some(regression) => restraint::explain(self.courier, regression.id, why).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The parts that are switched on, and have yet to be made.
+    async fn missing(&self) -> Result<Vec<Part>> {
+        let mut missing = Vec::new();
+        for (part, is_wanted) in [
+            (Part::Status, self.options.commit_status),
+            (Part::Comment, self.options.pr_comment),
+            (Part::Revert, self.options.revert_pr && self.is_verified),
+        ] {
+            if is_wanted && self.letter(part).await?.is_none() {
+                missing.push(part);
+            }
+        }
+        Ok(missing)
+    }
+
+    async fn take_back(&self, ending: &Ending, revert: Option<&Letter>) -> Result<()> {
+        if let Some(Post::Revert(revert)) = revert.map(|letter| &letter.wanted)
+            && revert.is_wanted
+        {
+            let mut revert = revert.clone();
+            revert.is_wanted = false;
+            self.post(Part::Revert, &Post::Revert(revert)).await?;
+        }
+        // A commit that was fixed later did still break something.
+        if !matches!(ending, Ending::Fixed(_))
+            && self.letter(Part::Status).await?.is_some()
+            && self.letter(Part::Retraction).await?.is_none()
+        {
+            let status = self.status(false, &ending_in_words(ending), &[]);
+            self.post(Part::Retraction, &status).await?;
+        }
+        Ok(())
+    }
+
+    fn issue(&self, held_back: Option<&str>, revert: Option<&Letter>) -> Post {
+        let ending = self.tracked.ending.as_ref();
+        let undelivered = revert.filter(|letter| letter.is_pending && letter.receipt.is_none());
+        let undelivered = undelivered.and_then(|letter| letter.error.as_ref());
+        let news = [
+            ending.map(ending_in_words),
+            held_back.map(|why| format!("firstbad holds back from doing more: {why}.")),
+            undelivered.map(|error| format!("The revert has yet to be proposed: {error}.")),
+        ];
+        let mut blocks: Vec<Block> = news.into_iter().flatten().map(Block::Paragraph).collect();
+        blocks.extend(self.report.in_full());
+        let links = self.links("Draft revert", revert);
+        let Commit { id, subject, .. } = &self.culprit;
+        Post::Issue {
+            title: markup::title(&format!("Regression in {}: {subject}", id.short())),
+            body: self.courier.render_with(Door::GitHub, &blocks, &links),
+            is_open: ending.is_none(),
+        }
+    }
+
+    async fn compose(&self, part: Part, links: &[Link]) -> Result<Post> {
+        let render = |blocks: &[Block]| self.courier.render_with(Door::GitHub, blocks, links);
+        let culprit = self.culprit.id.clone();
+        Ok(match part {
+            Part::Comment => Post::PullComment {
+                commit: culprit,
+                text: render(&self.report.in_full()),
+            },
+            Part::Revert => {
+                // On the very commit on which it was verified.
+                let (repo, tip) = (self.courier.service.repo.reader()?, &self.report.new);
+                let tree = repo.revert(&culprit, tip).await?.tree;
+                let tree = tree.context("a verified revert conflicts")?;
+                let message = self.report.revert_message().unwrap_or_default();
+                let message = self.courier.without_local_paths(&message);
+                let intro = format!("This reverts commit {culprit}. firstbad never merges it.");
+                let blocks = [Block::Paragraph(intro)]
+                    .into_iter()
+                    .chain(self.report.blocks());
+                Post::Revert(Revert {
+                    commit: repo.commit_tree(&tree, tip, &message).await?,
+                    base: self.courier.service.branch.clone(),
+                    branch: format!("firstbad/revert-{}", culprit.short()),
+                    title: markup::title(first_line(&message)),
+                    body: render(&blocks.collect::<Vec<_>>()),
+                    is_wanted: true,
+                    culprit,
+                })
+            }
+            _ => {
+                let what = match self.report.failures.as_slice() {
+                    [only] => only.reproducer.clone(),
+                    several => counted(several.len(), "reproducer"),
+                };
+                self.status(true, &format!("Breaks {what}"), links)
+            }
+        })
+    }
+
+    fn status(&self, is_failure: bool, description: &str, links: &[Link]) -> Post {
+        Post::Status {
+            commit: self.culprit.id.clone(),
+            is_failure,
+            description: clipped(description, 130),
+            url: links.first().map(|(_, url)| url.clone()),
+        }
+    }
+
+    /// To another of its posts, once that is made, and to the dashboard.
+    fn links(&self, label: &'static str, other: Option<&Letter>) -> Vec<Link> {
+        let url = other.and_then(|letter| letter.receipt.as_ref()?.url.clone());
+        let page = format!("/regressions/{}", self.tracked.regression);
+        let links = [
+            url.map(|url| (label, url)),
+            self.courier.link("Details", &page),
+        ];
+        links.into_iter().flatten().collect()
+    }
+
+    fn key(&self, part: Part) -> String {
+        format!("{part:?} for {}", self.culprit.id).to_lowercase()
+    }
+
+    async fn letter(&self, part: Part) -> Result<Option<Letter>> {
+        let mut tx = self.courier.db.read().await?;
+        tx.letter(self.scope, &self.key(part)).await
+    }
+
+    async fn post(&self, part: Part, post: &Post) -> Result<()> {
+        let mut tx = self.courier.db.write().await?;
+        tx.post(self.scope, &self.key(part), post).await?;
+        tx.commit().await
+    }
+}
+
+fn ending_in_words(ending: &Ending) -> String {
+    match ending {
+        Ending::Fixed(Some(fix)) => format!("Fixed by {} {}", fix.id.short(), fix.subject),
+        Ending::Fixed(None) => "It no longer fails.".to_owned(),
+        Ending::Accepted => "Accepted as intended.".to_owned(),
+        Ending::Withdrawn => "This commit is no longer blamed, or has left the branch.".to_owned(),
+    }
+}
