@@ -115,6 +115,13 @@ async fn gather(
             let cause = "the bot is not set up to read GitHub";
             return Err(advise(cause, "send the input itself, in a code block"));
         }
+        let report = request
+            .issue
+            .as_deref()
+            .filter(|_| !comes_with(courier, request));
+        typed
+            .pieces
+            .extend(Typed::in_markdown(report.unwrap_or_default()).pieces);
         return Ok((typed.pieces, true));
     };
     let mut may_quote = true;

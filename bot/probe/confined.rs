@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::execute::{Ended, run_lines};
 use super::{Test, vetting};
-use crate::corpus::Form;
+use crate::corpus::{Form, is_executable};
 use crate::error::advise;
 use crate::process::sandbox::{self, Sandbox};
 use crate::process::{self, Output};
@@ -49,7 +49,12 @@ pub(super) async fn run(
     let Form::Lit { path } = &test.reproducer.form else {
         return Ok(Err("an untrusted reproducer needs a `RUN:` line".into()));
     };
-    let is_built = |tool: &str| test.tools.contains(tool);
+    // `firstbad reduce` has no build, but a folder of programs. Its root is wherever it was started.
+    let bins = test.bins.iter().map(Path::new);
+    let (own, in_build): (Vec<&Path>, Vec<&Path>) = bins.partition(|bin| bin.is_absolute());
+    let is_built = |tool: &str| {
+        test.tools.contains(tool) || own.iter().any(|bin| is_executable(&bin.join(tool)))
+    };
     if let Err(why) = vetting::check(&test.reproducer.lines, sandbox, is_built) {
         return Ok(Err(why));
     }
@@ -62,7 +67,13 @@ pub(super) async fn run(
     let mut input = tempfile::tempfile()?;
     input.write_all(&serde_json::to_vec(&task)?)?;
     input.rewind()?;
-    let mut command = sandbox::command(sandbox, &[root, path])?;
+    let build = (!in_build.is_empty()).then_some(root);
+    let shown: Vec<&Path> = build
+        .into_iter()
+        .chain(own)
+        .chain([path.as_path()])
+        .collect();
+    let mut command = sandbox::command(sandbox, &shown)?;
     command.arg("confined").stdin(input);
     Ok(match process::run(command, task.limit + GRACE).await {
         Ok(output) => unpack(output),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::execute::Invocation;
 use super::loans::{Lender, Loan};
 use super::recipe::{digests, stamp, stamps_of_programs};
-use super::{Found, Survey};
+use super::{Found, Survey, vetting};
 use crate::corpus::shell::Line;
 use crate::corpus::{Form, Mentions, NO_SCRATCH, Reproducer};
 use crate::error::advise;
@@ -104,6 +104,11 @@ impl Unbound {
             .collect();
         let uses_build =
             !tools.is_empty() || self.relative_words().any(|w| found(w) != Found::Nothing);
+        if let Some(sandbox) = &self.reproducer.sandbox {
+            // Each run checks this too, but could give no advice.
+            vetting::check(&self.reproducer.lines, sandbox, |tool| tools.contains(tool))
+                .map_err(|why| advise(why, "change the command, or `tools` under [sandbox]"))?;
+        }
         self.check_programs(&programs, &tools, uses_build)?;
         if let [bin] = self.bins.as_slice()
             && found(bin) == Found::Nothing

@@ -15,10 +15,17 @@ const CHECKERS: [&str; 8] = [
 
 /// These run what they are given, and so need naming in `tools` even if the build has them.
 #[rustfmt::skip]
-const RUNNERS: [&str; 24] = [
-    "sh", "bash", "dash", "zsh", "env", "python", "python3", "perl", "make", "ninja", "cmake",
+const RUNNERS: [&str; 23] = [
+    "sh", "bash", "dash", "zsh", "env", "python", "perl", "make", "ninja", "cmake",
     "cargo", "configure", "lit", "llvm-lit", "lli", "lldb", "llvm-jitlink", "llvm-rtdyld",
     "llvm-exegesis", "llvm-reduce", "bugpoint", "clang-repl", "mlir-runner",
+];
+
+/// No build of a compiler has these, so they can be refused before there is one to ask.
+#[rustfmt::skip]
+const UTILITIES: [&str; 20] = [
+    "cat", "head", "tail", "tee", "ls", "find", "cp", "mv", "rm", "ln", "touch", "chmod", "sed",
+    "awk", "xargs", "curl", "wget", "nc", "ssh", "git",
 ];
 
 /// Flags, less their dashes, that load code, start another program or take flags from a file.
@@ -47,7 +54,7 @@ pub fn check(
             tools.iter().any(|tool| tool == OWN_OUTPUT)
         }
         Some(tools) => tools.iter().any(|tool| tool == program),
-        None => CHECKERS.contains(&program) || is_built(program) && !is_runner(program),
+        None => CHECKERS.contains(&program) || is_built(program) && could_be_a_compiler(program),
     };
     let mut stages = lines.iter().flat_map(Line::stages);
     stages.try_for_each(|stage| check_stage(stage, sandbox, &is_allowed))
@@ -87,12 +94,12 @@ fn check_stage(
     }
 }
 
-fn is_runner(program: &str) -> bool {
-    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
-    RUNNERS.contains(&program)
-        || RUNNERS.contains(&name)
+fn could_be_a_compiler(program: &str) -> bool {
+    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
+    !(RUNNERS.contains(&name)
+        || UTILITIES.contains(&program)
         || program.contains(['/', '%'])
-        || [".sh", ".py", ".pl"].iter().any(|e| program.ends_with(e))
+        || [".sh", ".py", ".pl"].iter().any(|e| program.ends_with(e)))
 }
 
 fn is_forbidden(program: &str, argument: &str) -> bool {

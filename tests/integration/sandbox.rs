@@ -104,12 +104,36 @@ fn it_has_a_scratch_folder_and_limits_and_its_crashes_are_crashes() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap; run .ci/full"]
+fn it_stays_in_the_sandbox_while_it_is_reduced_and_afterwards() {
+    let toy = obedient_compiler();
+    // It crashes only where it cannot see the folder that `reduce` is started in.
+    let hidden = toy.path("firstbad.toml");
+    let compiler = format!(
+        "#!/bin/sh\ntest -e '{}' || ! grep -q udiv \"$1\" || kill -SEGV $$\n",
+        hidden.display()
+    );
+    toy.write("tools/cc", compiler);
+    let function = "define i8 @f(i8 %a) {\n%b = add i8 %a, 1\n%c = udiv i8 %b, %a\nret i8 %c\n}\n";
+    toy.write(
+        "a.ll",
+        format!("; ORIGIN: untrusted\n; RUN: cc %s\n{function}"),
+    );
+    let ran = Ran::of(&mut toy.firstbad(&["reduce", "a.ll", "-o", "b.ll", "--bin", "tools"]));
+    assert_eq!(ran.status, 0);
+    let reduced = std::fs::read_to_string(toy.path("b.ll")).unwrap();
+    assert!(reduced.starts_with("; ORIGIN: untrusted\n; RUN: cc %s\n"));
+    assert!(reduced.contains("udiv") && !reduced.contains("add"));
+}
+
+#[test]
 fn other_tools_are_refused_and_so_is_everything_without_a_sandbox() {
     let toy = obedient_compiler();
     let body = format!("echo > '{}'", toy.path("written").display());
     let by_shell = format!("{MARK}# RUN: sh %s && cc %s\n{body}\n");
-    let refused = replay(&toy, &[by_shell]).remove(0);
-    assert!(refused["reason"].to_string().contains("may not run `sh`"));
+    toy.write("a.test", by_shell);
+    Ran::of(&mut toy.firstbad(&["replay", "a.test"])).assert_refuses("may not run `sh`");
+    Ran::of(&mut toy.firstbad(&["reduce", "a.test", "-o", "b"])).assert_refuses("may not run `sh`");
 
     let broken = toy.write("broken/bwrap", "#!/bin/sh\necho forbidden >&2; exit 1\n");
     let path = std::env::var("PATH").unwrap();
