@@ -62,7 +62,11 @@ pub async fn take(courier: &Courier, request: &Request, ask: &Ask) -> Result<Inp
     };
     let (pieces, may_quote) = gather(courier, request, link).await?;
     let has_default = config.dialect.default_run.is_some();
-    let file = intake::assemble(&pieces, name, ask.command.as_deref(), has_default)?;
+    // A large file takes a while, and other requests have a deadline.
+    let (name, command) = (name.map(str::to_owned), ask.command.clone());
+    let assemble =
+        move || intake::assemble(&pieces, name.as_deref(), command.as_deref(), has_default);
+    let file = tokio::task::spawn_blocking(assemble).await??;
 
     // The same input has the same path, and so joins the same job.
     let folder = (config.state.join("inputs")).join(files::key_of(&(&file.name, &file.text)));
