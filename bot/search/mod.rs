@@ -320,16 +320,17 @@ impl<'a> Search<'a> {
             }
             Location::At { node, confidence } => {
                 let cure = self.cure(node, &view)?;
-                let untested = view.check_lasting(&[node], cure)?;
                 if cure == Cure::Cures || view.parent_failing_otherwise(node).is_none() {
                     return Ok(Conclusion::Culprit {
                         node,
                         sought,
                         confidence,
-                        untested,
+                        untested: view.check_lasting(&[node], cure)?,
                     });
                 }
-                Ok(match self.earlier_changes(view, node)? {
+                let changes = self.earlier_changes(view.clone(), node)?;
+                view.check_lasting(&[node], cure)?;
+                Ok(match changes {
                     Some(nodes) => suspects(nodes, confidence, Doubt::ChangesKind),
                     None => Conclusion::FailsAsFarBackAsTestable {
                         sought,

@@ -95,6 +95,7 @@ impl Rate {
 
 /// The weight of each of [`GUESSES`], learnt without assuming anything about history: each sample
 /// is from a buggy or a healthy build, as likely one as the other.
+#[derive(Clone)]
 pub struct Rates(Vec<f64>);
 
 impl Rates {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::rates::{Count, Rates};
 use super::{Class, Goal, Node, Sample, Search, Tally};
 
+#[derive(Clone)]
 pub struct View<'a> {
     pub search: Search<'a>,
     sought: BTreeSet<Class>,

@@ -37,7 +37,7 @@ def add_arguments(group: argparse.ArgumentParser) -> None:
     group.add_argument("--regressions-artifact", action="append", default=[], metavar="PATH")
     group.add_argument("--regressions-run", metavar="LINE", help="a RUN line for the programs")
     group.add_argument(
-        "--store-range",
+        "--regressions-stored",
         action="store_true",
         help="then store every build of the first case's range, and ask its cases afresh",
     )
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     seen, rest = sum(found.seen for found in ours), sum(f.done - f.seen for f in ours)
     share = f"{seen:.1f} s ({seen / sum(peers):.0%})"
     row("All", f"{sum(peers):.1f} s", share, f"{rest:.1f} s", sum(f.builds for f in ours), "")
-    if arguments.store_range:
+    if arguments.regressions_stored:
         ask_again(arguments, list(zip(records, peers, strict=True)), scratch)
 
 
