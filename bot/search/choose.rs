@@ -58,11 +58,17 @@ impl View<'_> {
             self.revert_early(favourite, posterior)?;
             self.look_around(favourite, left)?;
         }
-        let round = self.round(best, &candidates, posterior);
-        let slowest = round.iter().map(|c| c.cost).fold(0.0, f64::max);
-        let to_beat = score(best).max((round.len() as f64).log2() / slowest);
+        let (width, cost) = match best.is_at_hand {
+            true => (self.search.evidence.slots, best.cost),
+            false => self.search.best_width(best.node),
+        };
+        let round = self.round(best, width, &candidates, posterior);
+        let pace = match round.len() {
+            1 => bits(best.chance) * best.promise / best.cost,
+            width => (width as f64 + 1.0).log2() / cost,
+        };
         let trial = Planner::new(self, guide, &hunch).and_then(|planner| planner.best());
-        Err(match trial.filter(|trial| trial.score > to_beat) {
+        Err(match trial.filter(|trial| trial.pace > pace) {
             Some(trial) => self.trial(trial.undo, trial.slot),
             None => self.looks(round.iter().map(|c| c.node), left),
         })
@@ -190,14 +196,14 @@ impl View<'_> {
             .collect()
     }
 
-    /// A probe for each slot, which between them cut the suspects into equal parts.
+    /// A probe for each of so many slots, which between them cut the suspects into equal parts.
     fn round<'c>(
         &self,
         best: &'c Candidate,
+        slots: usize,
         candidates: &'c [Candidate],
         posterior: &Posterior,
     ) -> Vec<&'c Candidate> {
-        let slots = self.search.evidence.slots;
         if slots < 2 || self.counts.contains_key(&best.node) {
             return vec![best];
         }

@@ -40,6 +40,17 @@ impl Search<'_> {
         cheapest
     }
 
+    /// How many slots make the quickest progress around `node`, and what a round of them costs. A
+    /// round lasts as long as its slowest build, so a slot that is far away may be better left idle.
+    pub(super) fn best_width(self, node: Node) -> (usize, f64) {
+        let warm = self.evidence.warm.iter();
+        let mut costs: Vec<f64> = warm.map(|warm| self.checkout_costs(warm)[node]).collect();
+        costs.sort_by(f64::total_cmp);
+        let pace = |&(width, cost): &(usize, f64)| (width as f64 + 1.0).log2() / cost;
+        let widths = (1..=self.evidence.slots).zip(costs);
+        (widths.max_by(|a, b| pace(a).total_cmp(&pace(b)))).unwrap_or((1, 1.0))
+    }
+
     fn checkout_costs(self, warm: &Warm) -> Vec<f64> {
         self.guide.checkout_costs(warm, self.graph.nodes().len())
     }

@@ -4,16 +4,19 @@
 //! tree that is already built recompiles only what the group touched, and so halves the suspects
 //! for a fraction of the cost. The result is only a hint, since that tree is no commit.
 
-use super::hunch::{Hunch, worth};
+use super::hunch::{Hunch, bits, worth};
 use super::risks::Risks;
 use super::view::View;
 use super::{Guide, Node, Undo, Warm, Work};
 
-/// A trial, and what it should teach for each unit of cost.
+/// A trial that could be made.
 pub struct Planned {
     pub undo: Undo,
     pub slot: usize,
-    pub score: f64,
+    /// The bits that it should teach for each unit of cost, to compare it with probes.
+    pub pace: f64,
+    /// To compare it with other trials.
+    score: f64,
 }
 
 /// A trial is worth less than a probe, which is evidence, and a build that others can use.
@@ -117,10 +120,12 @@ impl<'a> Planner<'a> {
         self.with_dependents(node)?;
         let group = self.alone(node, start)?;
         // If it cures, it is the build that verifies the revert, and so costs nothing extra.
+        let extra = 1.0 - chance * 0.9;
         Some(Planned {
             undo: Undo::Alone(node),
             slot,
-            score: self.score(&group) / (1.0 - chance * 0.9),
+            pace: self.rate(&group, bits) / extra,
+            score: self.rate(&group, worth) / extra,
         })
     }
 
@@ -168,17 +173,19 @@ impl<'a> Planner<'a> {
             group.chance_cures += sign * effect(&step).0;
             group.work |= step.work;
             (step.nodes.iter()).for_each(|&node| group.undone[node] = undoes);
-            let score = self.score(&group);
+            let score = self.rate(&group, worth);
             if best.as_ref().is_none_or(|(best, _)| score > *best) {
                 best = Some((score, group.clone()));
             }
         }
         let (score, group) = best?;
+        let pace = self.rate(&group, bits);
         let undone = self.without_free_innocents(group);
         let mut trials = self.view.search.evidence.trials.iter();
         (!undone.is_empty() && trials.all(|trial| trial.undone != undone)).then_some(Planned {
             undo: Undo::Group(undone),
             slot,
+            pace,
             score,
         })
     }
@@ -201,8 +208,8 @@ impl<'a> Planner<'a> {
         (movers.into_iter().take(MOST_MOVED).filter_map(step)).collect()
     }
 
-    fn score(&self, group: &Group) -> f64 {
-        let taught = worth(group.chance_cures) * self.risks.chance_builds(&group.undone);
+    fn rate(&self, group: &Group, lesson: fn(f64) -> f64) -> f64 {
+        let taught = lesson(group.chance_cures) * self.risks.chance_builds(&group.undone);
         DISCOUNT * taught / self.guide.cost(group.work)
     }
 

@@ -61,6 +61,10 @@ def simulate(arguments: argparse.Namespace, full: float, slots: int) -> list[flo
         skew = rng.choices([0.2, 13.5], [94, 6])[0] if jump <= 1 else 1
         return full * (LINKING + skew * share(jump))
 
+    def narrow(left: float, width: int, jump: float) -> float:
+        rest = left / (width + 1)
+        return full * (LINKING + share(jump)) + narrow(rest, width, rest) if left > 1 else 0
+
     now, tested, waits = 0.0, 0, []
     while tested < len(pushes):
         now, newest = max(now, pushes[tested]), tested
@@ -68,12 +72,9 @@ def simulate(arguments: argparse.Namespace, full: float, slots: int) -> list[flo
             newest += 1
         now += build(newest - tested) + replay
         for pushed in (time for time in pushes[tested:newest] if rng.random() < chance):
-            left = float(newest - tested)
-            # Spare slots were last used by the search before, about this many commits ago.
-            jump = 1 / chance if slots > 1 else left / 2
-            while left > 1:
-                left /= slots + 1
-                now, jump = now + build(jump), left
+            # Spare slots were last used by the search before, about 1 / chance commits ago.
+            suspects = newest - tested
+            now += min(narrow(suspects, 1, suspects / 2), narrow(suspects, slots, 1 / chance))
             # The revert with its replay, and the proof's way there and back.
             now += build(1) * 3 + replay
             waits.append(now - pushed)

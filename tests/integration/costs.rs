@@ -98,12 +98,18 @@ fn undoes_groups_on_the_built_tip_and_shows_the_revert_before_the_proof() {
 #[test]
 fn a_log_that_points_at_a_commit_has_it_reverted_first() {
     let toy = project(|commit| match commit {
-        21 => r#"int puts(const char *); puts("error: cannot widen_masked_load in unit9"); bug = 1;"#.into(),
+        21 => {
+            r#"int puts(const char *); puts("error: cannot widen_masked_load in unit9"); bug = 1;"#
+                .into()
+        }
         _ => format!("other = {commit};"),
     });
     let ran = toy.bisect_all(&[]);
     ran.assert_blames(&toy.commits[21]);
-    assert!(ran.json["builds"].as_u64() <= Some(7), "the tip, a trial or two, the revert, the proof");
+    assert!(
+        ran.json["builds"].as_u64() <= Some(7),
+        "the tip, a trial or two, the revert, the proof"
+    );
 }
 
 #[test]
