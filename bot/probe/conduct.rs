@@ -9,10 +9,10 @@ use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::replay::Task;
-use super::request::{Answer, Company, Request, Site, Subject, Tries};
+use super::request::{Answer, Company, Plan, Request, Site, Subject, Tries};
 use super::slurm::Cluster;
 use super::{Build, BuildFailure, Cancelled, Edit, Job, Source};
-use crate::repo::{Checkout, Id, Repo, Unavailable};
+use crate::repo::{Id, Repo, Unavailable};
 use crate::search::Visit;
 
 /// A probe, and the slot that it is to have to itself.
@@ -125,13 +125,9 @@ impl Conductor {
     }
 
     async fn build(&self, source: &Source, clean: bool, tasks: Vec<Task>) -> Result<Answer> {
-        let answer = match self.unless_stopped(self.ready_checkout(source)).await?? {
-            Ok(checkout) => {
-                let subject = Subject::New {
-                    source: source.key(),
-                    checkout,
-                    clean,
-                };
+        let answer = match self.unless_stopped(self.plan(source, clean)).await?? {
+            Ok(plan) => {
+                let subject = Subject::New(plan);
                 self.ask(subject, tasks, Company::OtherSlots).await?
             }
             Err(failure) => Answer {
@@ -187,17 +183,22 @@ impl Conductor {
         }
     }
 
-    async fn ready_checkout(&self, source: &Source) -> Result<Result<Checkout, BuildFailure>> {
+    async fn plan(&self, source: &Source, clean: bool) -> Result<Result<Plan, BuildFailure>> {
         let (repo, site) = (self.shared.repo.lock().await, &self.shared.site);
         let mut tries = Tries::on(site);
         loop {
             let attempt = async {
                 let commit = commit_of(&repo, source).await?;
                 let checkout = repo.ready_checkout(&commit, &site.recipe.skipped_submodules);
-                checkout.await
+                Ok(Plan {
+                    source: source.key(),
+                    checkout: checkout.await?,
+                    clean,
+                    place: repo.describe(&source.commit).await?.time.as_second(),
+                })
             };
             match attempt.await.map_err(BuildFailure::of_unavailable) {
-                Ok(checkout) => return Ok(Ok(checkout)),
+                Ok(plan) => return Ok(Ok(plan)),
                 Err(Ok(failure)) => return Ok(Err(failure)),
                 Err(Err(error)) => tries.wait_after(error).await?,
             }

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::patches::Patched;
+use super::request::Plan;
 use super::worktree::{Watched, Worktree};
 use super::{Build, BuildFailure, Cancelled, Recipe, Site, logs};
-use crate::repo::Checkout;
 use crate::search::BuildId;
 use crate::signature::Ending;
 use crate::verdict::Trouble;
@@ -28,12 +28,12 @@ pub struct Maker<'a> {
 impl Maker<'_> {
     /// Sources that do not build are an answer, not an error. A checkout is never cut short, so
     /// that a cancelled build leaves a worktree that can be built on.
-    pub async fn make(&mut self, source: &str, checkout: &Checkout, clean: bool) -> Result<Build> {
+    pub async fn make(&mut self, plan: &Plan) -> Result<Build> {
         let started = Instant::now();
-        let mut build = self.worktree.begin(source.to_owned(), clean).await?;
+        let mut build = self.worktree.begin(plan.source.clone(), plan.clean).await?;
         let tree = self.worktree.slot.tree();
         let patched = Patched::take_out(&self.site.recipe.patches, &tree).await?;
-        checkout.apply(&tree).await?;
+        plan.checkout.apply(&tree).await?;
         let watched = Watched::start(&tree)?;
         build.failure = match patched.apply().await {
             Ok(()) => self.run_at_most_twice(&mut build).await?,

@@ -49,13 +49,19 @@ pub struct Site {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Subject {
-    New {
-        /// Its [`super::Source::key`].
-        source: String,
-        checkout: Checkout,
-        clean: bool,
-    },
+    New(Plan),
     Made(Build),
+}
+
+/// A build to be made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Its [`super::Source::key`].
+    pub source: String,
+    pub checkout: Checkout,
+    pub clean: bool,
+    /// Where it belongs in history: its commit's time.
+    pub place: i64,
 }
 
 /// What else is going on while a request is carried out.
@@ -94,17 +100,13 @@ impl Request {
         let mut worktree = self.take_slot(stop).await?;
         let (build, _pin) = match &self.subject {
             Subject::Made(build) => (build.clone(), None),
-            Subject::New {
-                source,
-                checkout,
-                clean,
-            } => {
+            Subject::New(plan) => {
                 let maker = Maker {
                     site: &self.site,
                     worktree: &mut worktree,
                     stop,
                 };
-                build_patiently(maker, source, checkout, *clean).await?
+                build_patiently(maker, plan).await?
             }
         };
         let is_to_run = !self.tasks.is_empty() || matches!(self.subject, Subject::Made(_));
@@ -160,17 +162,12 @@ impl Request {
     }
 }
 
-async fn build_patiently(
-    mut maker: Maker<'_>,
-    source: &str,
-    checkout: &Checkout,
-    clean: bool,
-) -> Result<(Build, Option<Pin>)> {
+async fn build_patiently(mut maker: Maker<'_>, plan: &Plan) -> Result<(Build, Option<Pin>)> {
     let mut tries = Tries::on(maker.site);
     loop {
         let attempt = async {
-            let mut build = maker.make(source, checkout, clean).await?;
-            let pin = store(maker.site, &mut build, checkout.time).await?;
+            let mut build = maker.make(plan).await?;
+            let pin = store(maker.site, &mut build, plan.place).await?;
             maker.worktree.finish(&build)?;
             anyhow::Ok((build, pin))
         };

@@ -25,8 +25,6 @@ pub struct Checkout {
     /// The folder that holds the mirror.
     folder: PathBuf,
     commit: Id,
-    /// When it was committed, in seconds since 1970.
-    pub time: i64,
     /// By their paths. Those that are skipped stay empty.
     submodules: Vec<(PathBuf, Checkout)>,
 }
@@ -59,12 +57,9 @@ impl Repo {
             let checkout = Box::pin(inner.ready_checkout(&submodule.commit, &skipped)).await?;
             submodules.push((submodule.path, checkout));
         }
-        let id = commit.clone();
-        let time = self.with_git(move |git| Ok(id.commit(git)?.time().seconds()));
         Ok(Checkout {
             folder: self.folder.clone(),
             commit: commit.clone(),
-            time: time.await?,
             submodules,
         })
     }

@@ -25,7 +25,10 @@ fi
 const TABLE: &str = "[slurm]\nshared = 'shared'\n";
 
 fn toy(settings: &str) -> Toy {
-    let toy = mishaps::toy(|_, files| files.set("build.sh", &format!("{STALL}{BUILD}")));
+    let toy = mishaps::toy(|_, files| {
+        files.set("build.sh", &format!("{STALL}{BUILD}"));
+        files.set("src/a.sh", "[ \"$HOME\" != /scratch ] || exit 0\n");
+    });
     toy.write(
         "cluster.toml",
         format!("state = 'state'\n{TABLE}{settings}"),
@@ -220,6 +223,27 @@ fn a_restarted_coordinator_picks_its_jobs_up_without_repeating_them() {
 
 #[test]
 #[ignore = "needs Slurm and root; run .ci/full"]
+fn a_search_in_several_slots_outlives_a_node_that_dies_while_the_coordinator_is_away() {
+    isolated(|| {
+        let toy = toy("slots = 4");
+        let mut cluster = Cluster::start(&toy, 2);
+        toy.write("stall", "");
+        let mut first = bisect(&toy, &cluster);
+        let mut first = first.stdout(Stdio::null()).spawn().unwrap();
+        let stalled = Stalled::wait(&toy);
+        first.kill().unwrap();
+        first.wait().unwrap();
+        cluster.kill_node(&stalled.node);
+        let ran = Ran::of(&mut bisect(&toy, &cluster));
+        assert!(ran.stderr.contains("Picking up"));
+        // Slurm cannot reach it, so it has stopped because its order was withdrawn.
+        eventually(|| !is_running(&stalled.pids[0]));
+        assert_same_as_local(&toy, &ran);
+    });
+}
+
+#[test]
+#[ignore = "needs Slurm and root; run .ci/full"]
 fn a_replay_is_sharded_over_the_nodes() {
     isolated(|| {
         let toy = toy("slots = 4\nshard = 5");
@@ -244,6 +268,11 @@ fn a_replay_is_sharded_over_the_nodes() {
                 format!("{first}// RUN: {not} cc %s\n"),
             );
         }
+        // The compiler passes only in the sandbox, which it knows by its home folder.
+        toy.write(
+            "state/kept/stranger.c",
+            "// ORIGIN: untrusted\n// RUN: cc %s\n",
+        );
         let replay = |flags: &[&str]| {
             let build = [
                 "--repo",
@@ -266,7 +295,7 @@ fn a_replay_is_sharded_over_the_nodes() {
         );
         assert_eq!(
             results.iter().filter(|row| row.contains("passes")).count(),
-            7
+            8
         );
         assert_eq!(results, replay(&[]));
     });

@@ -261,7 +261,7 @@ impl Cluster {
                 return Ok(Some(Inherited {
                     visit,
                     build: answer.build,
-                    is_new_build: matches!(request.subject, Subject::New { .. }),
+                    is_new_build: matches!(request.subject, Subject::New(_)),
                     tasks: answer.tasks.into_iter().filter(Task::is_settled).collect(),
                 }));
             }
