@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use crate::signature::Ending;
 use capture::Capture;
 use reaper::Family;
+pub use reaper::MARK;
 
 /// Variables that would point a child at the repository, or the build folder, that we were started
 /// in rather than at its own.

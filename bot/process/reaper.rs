@@ -13,7 +13,8 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
 
-const MARK: &str = "FIRSTBAD_JOB";
+/// The variable by which the descendants of a job are known.
+pub const MARK: &str = "FIRSTBAD_JOB";
 
 /// Reads the list of live groups until our end of its input closes, however we end.
 const GUARDIAN: &str = r#"

@@ -75,6 +75,11 @@ struct Stalled {
 }
 
 impl Stalled {
+    /// The pid of firstbad on the node.
+    fn firstbad(&self, cluster: &Cluster) -> String {
+        cluster.shell(&format!("cut -d' ' -f4 /proc/{}/stat", self.pids[1]))
+    }
+
     fn wait(toy: &Toy) -> Self {
         eventually(|| toy.path("stalled").exists());
         let line = fs::read_to_string(toy.path("stalled")).unwrap();
@@ -163,7 +168,7 @@ fn a_killed_node_costs_no_verdict_and_its_zombie_gets_a_slot_to_itself() {
         let (mut lost, mut zombie) = (None, String::new());
         let ran = disturbed(&toy, bisect(&toy, &cluster), |stalled| {
             // firstbad on the node is frozen, so that nothing can stop its build.
-            zombie = cluster.shell(&format!("cut -d' ' -f4 /proc/{}/stat", stalled.pids[1]));
+            zombie = stalled.firstbad(&cluster);
             cluster.shell(&format!("kill -STOP {zombie}"));
             cluster.kill_node(&stalled.node);
             lost = Some(stalled);
@@ -208,6 +213,9 @@ fn a_restarted_coordinator_picks_its_jobs_up_without_repeating_them() {
         second.kill().unwrap();
         second.wait().unwrap();
         assert!(is_running(&stalled.pids[0]));
+        // With this mark, a coordinator that is killed would take the job along.
+        let environment = fs::read(format!("/proc/{}/environ", stalled.firstbad(&cluster)));
+        assert!(!String::from_utf8_lossy(&environment.unwrap()).contains("FIRSTBAD_JOB"));
 
         toy.write("go", "");
         let ran = Ran::of(&mut bisect(&toy, &cluster));

@@ -30,6 +30,7 @@ use super::{Build, Cancelled, Lost, Task, recipe};
 use crate::config::Slurm;
 use crate::corpus::Form;
 use crate::error::advise;
+use crate::process::MARK;
 use crate::search::Visit;
 use crate::{files, text};
 use expectations::Expectations;
@@ -146,7 +147,8 @@ impl Cluster {
 
         let [program, folder, log] = [&self.program, &ticket.0, &ticket.log()]
             .map(|path| text::quoted(&path.to_string_lossy()));
-        let script = format!("exec {program} job {folder} >>{log} 2>&1");
+        // The job inherits from `sbatch`, but must not die with us if it runs on this very machine.
+        let script = format!("unset {MARK}; exec {program} job {folder} >>{log} 2>&1");
         let mut sbatch = client::sbatch(&self.settings, &order.expectations.variables, &script);
         sbatch.args(["--job-name", ticket.job_name()]);
         let unfit = Vec::from_iter(self.known().unfit.keys().cloned());

@@ -4,7 +4,7 @@
 //! by creating `started`, which succeeds only once, and leaves `outcome.json`.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -86,7 +86,13 @@ impl Ticket {
 
     /// Opening, unlike looking, is never answered from an NFS client's cache.
     pub fn is_withdrawn(&self) -> bool {
-        File::open(self.order_file()).is_err()
+        let is_gone = |kind| {
+            matches!(
+                kind,
+                ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
+            )
+        };
+        File::open(self.order_file()).is_err_and(|error| is_gone(error.kind()))
     }
 
     fn order_file(&self) -> PathBuf {
