@@ -89,6 +89,13 @@ async fn examine(config: &Config, checks: &mut Checks) {
         reproducers.map(|all| counted(all.len(), "reproducer")),
     );
     checks.want("tools", tools());
+    if let Some(settings) = &config.slurm {
+        let taken = probe::slurm::check(settings).await;
+        checks.need(
+            "slurm",
+            taken.map(|()| "it would run these jobs".to_owned()),
+        );
+    }
 
     let delivery = &config.delivery;
     let takes_commands = delivery.github.is_some()

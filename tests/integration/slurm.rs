@@ -51,6 +51,7 @@ fn assert_same_as_local(toy: &Toy, ran: &Ran) {
             "/steps",
             "/builds",
             "/confidence",
+            "/longest_untested",
             "/revert/patch_file",
             "/revert/patch",
         ] {
@@ -333,6 +334,20 @@ fn what_can_never_be_scheduled_is_an_error() {
     isolated(|| {
         let toy = toy("");
         let cluster = Cluster::start(&toy, 2);
+        let doctor_says = || {
+            let doctor = toy.firstbad(&[
+                "doctor",
+                "--json",
+                "--repo",
+                "repo",
+                "--config",
+                "cluster.toml",
+            ]);
+            let ran = Ran::of(&mut cluster.connect(doctor));
+            let mut checks = ran.json["checks"].as_array().unwrap().iter();
+            checks.find(|check| check["name"] == "slurm").unwrap()["status"].clone()
+        };
+        assert_eq!(doctor_says(), "ok");
         for setting in [
             "cpus = 64",
             "memory = '1TB'",
@@ -341,6 +356,9 @@ fn what_can_never_be_scheduled_is_an_error() {
         ] {
             toy.write("cluster.toml", format!("{TABLE}{setting}"));
             Ran::of(&mut bisect(&toy, &cluster)).assert_refuses("Slurm can never run these jobs");
+            // Slurm's trial run does not look at the partition's time limit.
+            let is_missed = setting.starts_with("time-limit");
+            assert_eq!(doctor_says(), if is_missed { "ok" } else { "failed" });
             assert_eq!(cluster.shell("squeue -h"), "");
         }
     });
