@@ -14,6 +14,8 @@ impl<'a> Parser<'a> {
         token
     }
 
+    /// Holds a copy of the lexer, which so writes the token in place.
+    #[inline(never)]
     pub(super) fn resume_at(&mut self, position: usize) {
         self.previous_end = position;
         self.token = lexer::token_at(self.source, position);
@@ -47,22 +49,25 @@ impl<'a> Parser<'a> {
         found
     }
 
+    #[inline]
     pub(super) fn expect(&mut self, punctuation: u8) -> Parsed<()> {
         if self.eat(punctuation) {
             Ok(())
         } else {
-            self.expected(&format!("'{}'", char::from(punctuation)))
+            self.expected_text(&char::from(punctuation))
         }
     }
 
+    #[inline]
     pub(super) fn expect_word(&mut self, word: &str) -> Parsed<()> {
         if self.eat_word(word) {
             Ok(())
         } else {
-            self.expected(&format!("'{word}'"))
+            self.expected_text(&word)
         }
     }
 
+    #[inline]
     pub(super) fn expect_kind(&mut self, kind: Kind, what: &str) -> Parsed<Token<'a>> {
         if self.token.kind == kind {
             Ok(self.advance())
@@ -77,6 +82,7 @@ impl<'a> Parser<'a> {
         Ok(&text[1..text.len() - 1])
     }
 
+    #[cold]
     pub(super) fn expected<T>(&self, what: &str) -> Parsed<T> {
         let message = match self.token.kind {
             Kind::UnterminatedString => "end of file in string constant".to_owned(),
@@ -86,9 +92,21 @@ impl<'a> Parser<'a> {
         error_at(self.token.start, message)
     }
 
+    #[cold]
+    fn expected_text(&self, text: &dyn std::fmt::Display) -> Parsed<()> {
+        self.expected(&format!("'{text}'"))
+    }
+
     /// Eats a comma unless a metadata attachment follows it.
     pub(super) fn eat_operand_comma(&mut self) -> bool {
-        self.at(b',') && self.peek().kind != Kind::Metadata && self.eat(b',')
+        if !self.at(b',') {
+            return false;
+        }
+        let next = self.peek();
+        if next.kind != Kind::Metadata {
+            (self.previous_end, self.token) = (self.token.end(), next);
+        }
+        next.kind != Kind::Metadata
     }
 
     /// Reads comma-separated items and then `close`.

@@ -39,6 +39,7 @@ impl Token<'_> {
 }
 
 /// The token at or after `position`.
+#[inline(always)]
 pub(super) fn token_at(source: &str, position: usize) -> Token<'_> {
     let bytes = source.as_bytes();
     // Most tokens follow one space or none.
@@ -54,6 +55,7 @@ pub(super) fn token_at(source: &str, position: usize) -> Token<'_> {
         };
     }
     let (kind, end) = match bytes[start] {
+        byte @ (b',' | b'=' | b'(' | b')' | b'*') => (Kind::Punctuation(byte), start + 1),
         b'%' => sigil(bytes, start, Kind::Local),
         b'@' => sigil(bytes, start, Kind::Global),
         b'!' => metadata(bytes, start),
@@ -91,6 +93,7 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[byte as usize]
 }
 
+#[inline]
 fn skip_trivia(bytes: &[u8], mut at: usize) -> usize {
     while at < bytes.len() {
         match bytes[at] {
@@ -110,6 +113,12 @@ fn skip_trivia(bytes: &[u8], mut at: usize) -> usize {
 
 /// The position of the next `wanted`, or the end.
 pub(super) fn find(bytes: &[u8], mut at: usize, wanted: u8) -> usize {
+    // Whole pieces first, which compiles to vector instructions.
+    while let Some(piece) = bytes.get(at..at + 16)
+        && piece.iter().map(|&byte| u8::from(byte == wanted)).max() == Some(0)
+    {
+        at += 16;
+    }
     while at < bytes.len() && bytes[at] != wanted {
         at += 1;
     }
@@ -124,6 +133,7 @@ fn skip_name(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
+#[inline]
 fn skip_number(bytes: &[u8], start: usize) -> usize {
     let end = skip_name(bytes, start + 1);
     // Old files write `[4x i8]`.
@@ -146,6 +156,7 @@ fn quoted(bytes: &[u8], quote: usize, kind: Kind) -> (Kind, usize) {
     }
 }
 
+#[inline]
 fn sigil(bytes: &[u8], start: usize, kind: Kind) -> (Kind, usize) {
     match skip_name(bytes, start + 1) {
         end if end > start + 1 => (kind, end),

@@ -8,12 +8,17 @@ use super::lexer::{Kind, Token, is_name_byte, unescape};
 use crate::ir::Name;
 use crate::print::push_quoted;
 
+/// Numbers below this index a table, which spares nearly every name of a function its hashing.
+const DENSE_NUMBERS: u32 = 1 << 14;
+
 pub(super) struct Scope<T> {
-    entries: FxHashMap<Name, Entry<T>>,
+    by_number: Vec<Option<Entry<T>>>,
+    others: FxHashMap<Name, Entry<T>>,
     /// The lowest number that an unnamed definition may take.
     next_number: u32,
 }
 
+#[derive(Clone, Copy)]
 struct Entry<T> {
     item: T,
     /// Where it was first used, until it is defined.
@@ -23,7 +28,8 @@ struct Entry<T> {
 impl<T> Default for Scope<T> {
     fn default() -> Self {
         Self {
-            entries: FxHashMap::default(),
+            by_number: Vec::new(),
+            others: FxHashMap::default(),
             next_number: 0,
         }
     }
@@ -32,31 +38,49 @@ impl<T> Default for Scope<T> {
 impl<T: Copy> Scope<T> {
     #[inline]
     pub fn get(&self, name: Name) -> Option<T> {
-        self.entries.get(&name).map(|entry| entry.item)
+        self.entry(name).map(|entry| entry.item)
+    }
+
+    #[inline]
+    fn entry(&self, name: Name) -> Option<&Entry<T>> {
+        match name {
+            Name::Number(number @ ..DENSE_NUMBERS) => self.by_number.get(number as usize)?.as_ref(),
+            _ => self.others.get(&name),
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, name: Name, item: T, pending_use: Option<u32>) {
+        let entry = Entry { item, pending_use };
+        let Name::Number(number @ ..DENSE_NUMBERS) = name else {
+            self.others.insert(name, entry);
+            return;
+        };
+        let index = number as usize;
+        if index >= self.by_number.len() {
+            self.by_number.resize(index + 16, None);
+        }
+        self.by_number[index] = Some(entry);
     }
 
     /// Keeps room for a typical function.
     pub fn clear(&mut self) {
-        self.entries.clear();
-        self.entries.shrink_to(2048);
+        self.by_number.clear();
+        self.others.clear();
+        self.others.shrink_to(2048);
         self.next_number = 0;
     }
 
     /// Records a use at `at` of something not yet seen.
     pub fn promise(&mut self, name: Name, item: T, at: usize) -> T {
-        self.entries.insert(
-            name,
-            Entry {
-                item,
-                pending_use: Some(at as u32),
-            },
-        );
+        self.insert(name, item, Some(at as u32));
         item
     }
 
     /// What an earlier use promised under this name; an error if it is already defined.
+    #[inline]
     pub fn promised(&self, name: Name, definition: Token) -> Parsed<Option<T>> {
-        match self.entries.get(&name) {
+        match self.entry(name) {
             Some(Entry {
                 pending_use: None, ..
             }) => error_at(
@@ -68,19 +92,13 @@ impl<T: Copy> Scope<T> {
     }
 
     pub fn is_pending(&self, name: Name) -> bool {
-        self.entries
-            .get(&name)
+        self.entry(name)
             .is_some_and(|entry| entry.pending_use.is_some())
     }
 
+    #[inline]
     pub fn define(&mut self, name: Name, item: T) {
-        self.entries.insert(
-            name,
-            Entry {
-                item,
-                pending_use: None,
-            },
-        );
+        self.insert(name, item, None);
     }
 
     /// Gives an unnamed definition its number, and checks that numbers rise.
@@ -102,12 +120,8 @@ impl<T: Copy> Scope<T> {
 
     /// Complains of the first use that no definition followed.
     pub fn finish(&self, source: &str, what: &str) -> Parsed<()> {
-        match self
-            .entries
-            .values()
-            .filter_map(|entry| entry.pending_use)
-            .min()
-        {
+        let entries = self.by_number.iter().flatten().chain(self.others.values());
+        match entries.filter_map(|entry| entry.pending_use).min() {
             Some(at) => {
                 let token = super::lexer::token_at(source, at as usize);
                 error_at(

@@ -140,10 +140,14 @@ impl<'a> Printer<'a> {
     }
 
     fn number(&mut self, number: u64) {
-        if number >= 10 {
-            self.number(number / 10);
+        if number >= 100 {
+            self.number(number / 100);
         }
-        self.out.push(char::from(b'0' + (number % 10) as u8));
+        let last_two = (number % 100) as u8;
+        if number >= 10 {
+            self.out.push(char::from(b'0' + last_two / 10));
+        }
+        self.out.push(char::from(b'0' + last_two % 10));
     }
 
     fn symbol(&mut self, symbol: Symbol) {
@@ -159,6 +163,7 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline]
     fn text_if(&mut self, condition: bool, text: &str) {
         if condition {
             self.text(text);
@@ -166,6 +171,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The name's text, or else `number`.
+    #[inline]
     fn name(&mut self, sigil: &str, name: Name, number: Option<u32>) {
         self.text(sigil);
         match (name, number) {
