@@ -8,6 +8,7 @@
 
 mod conduct;
 mod confined;
+mod crew;
 mod execute;
 mod libraries;
 mod loans;

@@ -1,9 +1,9 @@
 //! Runs many tests on one build, several at a time.
 
 use anyhow::Result;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use super::crew;
 use super::execute::{Place, run_once};
 use super::{Job, Run};
 use crate::verdict::Verdict;
@@ -29,10 +29,12 @@ pub async fn run_all(
 ) -> Result<Vec<Task>> {
     let (in_turn, side_by_side): (Vec<_>, Vec<_>) =
         (tasks.into_iter()).partition(|task| is_alone || task.job.test.runs_alone);
-    let start = |task: Task| task.advance(place, false);
-    let started: Vec<_> = side_by_side.into_iter().map(start).collect();
-    let finished = stream::iter(started).buffer_unordered(workers);
-    let mut tasks: Vec<Task> = finished.try_collect().await?;
+    let (root, scratch) = (place.root.to_owned(), place.scratch.to_owned());
+    let advance = async move |task: Task| {
+        let (root, scratch) = (root.as_path(), scratch.as_path());
+        task.advance(Place { root, scratch }, false).await
+    };
+    let mut tasks = crew::work_through(side_by_side, workers, advance).await?;
     for task in in_turn {
         tasks.push(task.advance(place, is_alone).await?);
     }

@@ -16,10 +16,12 @@ use tokio::process::{Child, Command};
 /// The variable by which the descendants of a job are known.
 pub const MARK: &str = "FIRSTBAD_JOB";
 
-/// Reads the list of live groups until our end of its input closes, however we end.
+/// Reads the list of live groups until our end of its input closes, however we end. The shell's own
+/// `read` would take a system call for each byte.
 const GUARDIAN: &str = r#"
 trap '' HUP INT TERM
-while read -r line; do live=$line; done
+PATH=$PATH:/usr/bin:/bin
+live=$(tail -n 1)
 [ -n "$live" ] || exit 0
 for group in $live; do kill -s KILL -- "-$group"; done
 for file in $(grep -lF "$0" /proc/[0-9]*/environ); do
