@@ -10,11 +10,11 @@ use serde_json::json;
 use super::Printout;
 use crate::config::{ChannelOptions, Config, Options, ServeOptions, secrets};
 use crate::corpus::{self, Reproducer};
-use crate::db::Db;
 use crate::delivery::check_credentials;
 use crate::error::{Advice, advise};
 use crate::remote::{Discord, GitHub, Remotes, Slack, id_in, items};
 use crate::repo::{self, Origin};
+use crate::service::presence::Presence;
 use crate::text::{self, counted};
 use crate::{probe, web};
 
@@ -308,7 +308,7 @@ async fn discord(config: &Config, client: &Discord) -> Result<String> {
 }
 
 async fn outbox(config: &Config) -> Result<String> {
-    let letters = match Db::join(&config.state).await? {
+    let letters = match Presence::database(&config.state).await? {
         Some(db) => db.read().await?.latest_letters(100).await?,
         None => Vec::new(),
     };

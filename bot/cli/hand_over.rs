@@ -73,7 +73,7 @@ impl Running {
     /// The service builds in its own way, so a command that asks for another is refused.
     async fn on(config: &Config) -> Result<Option<Self>> {
         while Presence::is_claimed(&config.state) {
-            if let Some(db) = Db::join(&config.state).await?
+            if let Some(db) = Presence::database(&config.state).await?
                 && let Some(theirs) = db.read().await?.heartbeat().await?
             {
                 if config.build.is_some() && config.build != theirs.build

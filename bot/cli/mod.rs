@@ -3,6 +3,7 @@
 mod add;
 mod bisect;
 mod check_ir;
+mod completions;
 mod demo;
 mod doctor;
 mod hand_over;
@@ -66,6 +67,7 @@ enum Command {
     Job(job::Args),
     Signature(signature::Args),
     CheckIr(check_ir::Args),
+    Completions(completions::Args),
 }
 
 /// What a subcommand has to show for itself.
@@ -114,6 +116,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
         Command::Job(args) => job::run(&args),
         Command::Signature(args) => signature::run(&args),
         Command::CheckIr(args) => check_ir::run(&args),
+        Command::Completions(args) => completions::run(&args),
     }
 }
 
@@ -144,6 +147,8 @@ fn stopped(error: anyhow::Error) -> Result<Printout> {
 /// On a signal the work is dropped, which kills its child processes.
 fn until_interrupted(work: impl Future<Output = Result<Printout>>) -> Result<Printout> {
     crate::process::disable_core_dumps()?;
+    // SAFETY: the threads that use git are those of the runtime below.
+    unsafe { crate::repo::trust_object_ids() };
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         let (mut interrupt, mut terminate) = (

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Printout;
 use crate::config::Options;
-use crate::db::{Db, Regression, Stage, Tx};
+use crate::db::{Regression, Stage, Tx};
 use crate::error::advise;
 use crate::service::presence::Presence;
 use crate::service::status::{Counts, Status};
@@ -67,7 +67,7 @@ impl Place {
                 "start one with `firstbad serve`, or name its folder with --state",
             )
         };
-        let mut tx = Db::join(&state)
+        let mut tx = Presence::database(&state)
             .await?
             .ok_or_else(never_served)?
             .read()

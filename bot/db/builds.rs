@@ -1,5 +1,6 @@
 //! Builds, and the runs made on them.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,6 +29,22 @@ pub struct RunRecord {
 }
 
 impl Db {
+    /// Whether `folder` is where this database's first builds were made, or are about to be.
+    ///
+    /// A digest of that path is kept in the file's header, and so in every copy and backup.
+    pub async fn began_at(&self, folder: &Path) -> Result<bool> {
+        let digest = blake3::hash(folder.as_os_str().as_encoded_bytes());
+        let [a, b, c, d, ..] = *digest.as_bytes();
+        let here = i32::from_le_bytes([a, b, c, d]) | 1;
+        let query = sqlx::query_scalar("PRAGMA user_version");
+        let first: i32 = query.fetch_one(&self.0).await?;
+        if first == 0 {
+            let set = sqlx::AssertSqlSafe(format!("PRAGMA user_version = {here}"));
+            sqlx::query(set).execute(&self.0).await?;
+        }
+        Ok(first == 0 || first == here)
+    }
+
     /// Oldest first.
     pub async fn builds(&self, recipe: &str) -> Result<Vec<BuildRecord>> {
         let record = |row: SqliteRow| {

@@ -11,15 +11,14 @@ mod regressions;
 mod requests;
 mod tracked;
 mod verdicts;
+mod version;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use sqlx::SqlitePool;
-use sqlx::migrate::MigrateError;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
-use crate::error::advise;
 pub use branches::BranchTip;
 pub use browse::{BuildRow, Change, Listed, Slice, Summarized};
 pub use builds::{BuildRecord, RunRecord};
@@ -43,11 +42,10 @@ pub struct Tx(sqlx::Transaction<'static, sqlx::Sqlite>);
 impl Db {
     /// Opens or creates the database in a state folder, and brings its tables up to date.
     pub async fn open(state: &Path) -> Result<Self> {
+        Self::refuse_if_newer(state).await?;
         let path = state.join(FILE_NAME);
-        let options = SqliteConnectOptions::new()
-            .filename(&path)
+        let options = options(&path)
             .create_if_missing(true)
-            .busy_timeout(std::time::Duration::from_secs(60))
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Normal);
         let pool = SqlitePoolOptions::new()
@@ -55,13 +53,8 @@ impl Db {
             .connect_with(options)
             .await;
         let pool = pool.with_context(|| format!("cannot open {}", path.display()))?;
-        match sqlx::migrate!().run(&pool).await {
-            Err(MigrateError::VersionMissing(_)) => Err(advise(
-                format!("{} was written by a newer firstbad", path.display()),
-                "upgrade firstbad, or use another folder with --state",
-            )),
-            migrated => Ok(migrated.map(|()| Self(pool))?),
-        }
+        version::MIGRATOR.run(&pool).await?;
+        Ok(Self(pool))
     }
 
     /// Opens the database of a state folder that has one.
@@ -91,6 +84,11 @@ impl Tx {
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }
+}
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    let options = SqliteConnectOptions::new().filename(path);
+    options.busy_timeout(std::time::Duration::from_secs(60))
 }
 
 /// The time as the tables hold it: in seconds since 1970.

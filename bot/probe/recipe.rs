@@ -110,6 +110,13 @@ impl Recipe {
         })
     }
 
+    /// The same recipe in a state that was moved to `folder`. Builds from before may have their old
+    /// path baked in, and would load whatever is there now.
+    pub fn moved_to(self, folder: &Path) -> Self {
+        let key = files::key_of(&(&self.key, folder.as_os_str()));
+        Self { key, ..self }
+    }
+
     /// Builds are shared only between equal keys.
     pub fn key(&self) -> &str {
         &self.key

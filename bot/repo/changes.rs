@@ -104,12 +104,21 @@ fn compare(
     Ok(())
 }
 
-/// What `commit` changed in its first parent at one path.
-pub fn at_path(commit: &Commit, path: &Path) -> Result<Option<Change>> {
-    let parent = commit.parent(0).ok().map(|p| p.tree()).transpose()?;
-    let old = parent.and_then(|tree| entry_at(&tree, path));
-    let new = entry_at(&commit.tree()?, path);
-    let path = path.to_owned();
+/// What `commit` changed in its first parent at one path. It reads no folder that both share.
+pub fn at_path(git: &Repository, commit: &Commit, path: &Path) -> Result<Option<Change>> {
+    let mut trees = [
+        commit.parent(0).ok().map(|parent| parent.tree_id()),
+        Some(commit.tree_id()),
+    ];
+    let mut entries = [None, None];
+    for name in path {
+        if trees[0] == trees[1] {
+            return Ok(None);
+        }
+        entries = trees.map(|id| entry_at(&git.find_tree(id?).ok()?, name.as_ref()));
+        trees = entries.map(|entry| entry.filter(Entry::is_folder).map(|entry| entry.id));
+    }
+    let ([old, new], path) = (entries, path.to_owned());
     Ok((old != new).then_some(Change { path, old, new }))
 }
 

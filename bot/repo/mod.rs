@@ -161,6 +161,17 @@ impl Repo {
     }
 }
 
+/// Stops libgit2 from hashing each object that it reads, which takes a quarter of its time. zlib's
+/// checksum still shows damage.
+///
+/// # Safety
+///
+/// No other thread may be using libgit2.
+pub(crate) unsafe fn trust_object_ids() {
+    // SAFETY: as above.
+    unsafe { git2::opts::strict_hash_verification(false) }
+}
+
 /// A `git` command in `folder` that asks no questions and runs no hooks.
 pub(crate) fn git(folder: &Path, arguments: &[&str]) -> tokio::process::Command {
     let mut command = process::command("git");

@@ -137,7 +137,7 @@ impl Footprint {
     fn overlap(&self, git: &Repository, commit: &Commit) -> Result<Option<(usize, usize)>> {
         let mut overlap = None;
         for (path, [added, removed]) in &self.0 {
-            let Some(change) = changes::at_path(commit, path)? else {
+            let Some(change) = changes::at_path(git, commit, path)? else {
                 continue;
             };
             let lines = change.lines(git)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::db::Db;
 use crate::error::advise;
 
 const FILE_NAME: &str = "service.lock";
@@ -32,6 +33,21 @@ impl Presence {
         Err(advise(
             format!("another firstbad is already serving {}", state.display()),
             "stop it first, or give this one its own folder with --state",
+        ))
+    }
+
+    /// The state's database, if it has one. Its tables are never changed under a running service.
+    pub async fn database(state: &Path) -> Result<Option<Db>> {
+        // A service that has just started is about to bring them up to date itself.
+        for _ in 0..100 {
+            if !(Self::is_claimed(state) && Db::is_outdated(state).await?) {
+                return Db::join(state).await;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Err(advise(
+            format!("an older firstbad is serving {}", state.display()),
+            "restart the service, so that it runs this version too",
         ))
     }
 

@@ -24,7 +24,8 @@ impl Triage {
             ..self.config.clone()
         };
         let triage = Self {
-            prober: super::open_prober(&config, &self.repo, &folder)?,
+            prober: super::open_prober(&config, &self.repo, &folder, self.was_moved)?,
+            was_moved: self.was_moved,
             config,
             repo: self.repo.clone(),
             db: self.db.clone(),

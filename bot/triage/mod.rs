@@ -50,6 +50,8 @@ pub struct Triage {
     repo: Repo,
     db: Db,
     prober: Prober,
+    /// Builds are now made at another path than the database's first ones.
+    was_moved: bool,
     _locks: Arc<Vec<File>>,
 }
 
@@ -128,12 +130,14 @@ impl Triage {
         }
         let db = Db::open(&config.state).await?;
         let repo = Repo::open(config.origin.clone(), config.work_folder()).await?;
-        let prober = open_prober(&config, &repo, config.work_folder())?;
+        let was_moved = !db.began_at(config.work_folder()).await?;
+        let prober = open_prober(&config, &repo, config.work_folder(), was_moved)?;
         Ok(Self {
             config,
             repo,
             db,
             prober,
+            was_moved,
             _locks: Arc::new(locks),
         })
     }
@@ -158,14 +162,17 @@ impl Triage {
     }
 }
 
-fn open_prober(config: &Config, repo: &Repo, folder: &Path) -> Result<Prober> {
-    let recipe = Recipe::new(
+fn open_prober(config: &Config, repo: &Repo, folder: &Path, was_moved: bool) -> Result<Prober> {
+    let mut recipe = Recipe::new(
         config.build.clone(),
         config.artifacts.clone(),
         config.patches.clone(),
         config.skipped_submodules.clone(),
         config.build_timeout,
     )?;
+    if was_moved {
+        recipe = recipe.moved_to(folder);
+    }
     let site = Site {
         folder: folder.to_owned(),
         recipe,

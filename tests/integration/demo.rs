@@ -1,14 +1,18 @@
 //! The demo, which builds the real optimizer at each commit that it tests.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::toy::Ran;
 
+const BUILT: &str = env!("CARGO_BIN_EXE_firstbad");
+
 /// Returns the faults found, having checked each against where it was planted.
-fn run_demo(arguments: &[&str]) -> Vec<String> {
+pub fn run_demo(firstbad: &Path, arguments: &[&str]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_firstbad"));
+    let mut command = Command::new(firstbad);
     command
+        .current_dir(&folder)
         .args(["demo", "--json", "--no-serve", "--dir"])
         .arg(folder.path())
         .args(arguments);
@@ -30,7 +34,7 @@ fn run_demo(arguments: &[&str]) -> Vec<String> {
 #[test]
 fn finds_and_reverts_the_type_promotion_fault() {
     assert_eq!(
-        run_demo(&["--fault", "type-promotion-bitcast"]),
+        run_demo(BUILT.as_ref(), &["--fault", "type-promotion-bitcast"]),
         ["type-promotion-bitcast"]
     );
 }
@@ -38,5 +42,5 @@ fn finds_and_reverts_the_type_promotion_fault() {
 #[test]
 #[ignore = "takes minutes; run .ci/full"]
 fn finds_and_reverts_every_fault() {
-    assert_eq!(run_demo(&[]).len(), 6);
+    assert_eq!(run_demo(BUILT.as_ref(), &[]).len(), 6);
 }

@@ -1,5 +1,6 @@
 //! Tests of the `firstbad` program, on real git repositories with a toy compiler.
 
+mod backups;
 mod browser;
 mod caching;
 mod chat;
@@ -14,10 +15,12 @@ mod errors;
 mod flakiness;
 mod gitea;
 mod histories;
+mod installation;
 mod intake;
 mod interruptions;
 mod ir;
 mod isolated;
+mod migrations;
 mod mishaps;
 mod outside_tools;
 mod reduced_reports;

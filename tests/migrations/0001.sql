@@ -1,0 +1,12 @@
+-- Rows for each table, as firstbad wrote them for a toy compiler.
+INSERT INTO builds VALUES(1,6450325467101280097,'935ce6832cbedef34b9e3b2ad9efb70d','ba348204f1f8f57a1fd0122e73062ba67d4e2063',3000630962766797340,1,NULL,NULL,NULL,'66675111edce6fd8b73582fa4b192412',55451);
+INSERT INTO builds VALUES(2,7559558325688600253,'935ce6832cbedef34b9e3b2ad9efb70d','5fb30885e73812c21e2483e31aade46f761d8326',5359690133459493210,0,'ba348204f1f8f57a1fd0122e73062ba67d4e2063',NULL,NULL,'8819e3ffebbfd184579cc3b4b11dd6e0',40477);
+INSERT INTO builds VALUES(3,1030015706174679152,'935ce6832cbedef34b9e3b2ad9efb70d','5b8b9850f4f70290c1cfc2a9cbc06725dfbbef37',2668031485389865841,0,'5fb30885e73812c21e2483e31aade46f761d8326',NULL,NULL,'66675111edce6fd8b73582fa4b192412',76216);
+INSERT INTO builds VALUES(4,4,'935ce6832cbedef34b9e3b2ad9efb70d','134210095e3362c3973ae42ea29699c2eae41339',1,1,NULL,'the build exits with status 1','cc: naïve.c: error',NULL,44711);
+INSERT INTO runs VALUES(1,6450325467101280097,'c8b75a208ecb5e581b7aad6e0d283873',-8042953589450695291,'"passes"',12586,30000000);
+INSERT INTO runs VALUES(5,7559558325688600253,'c8b75a208ecb5e581b7aad6e0d283873',2668031485389865841,'{"fails":{"kind":"fatal","title":"Fatal error: out of registers","key":"fatal | out of registers","pass":null,"function":null,"excerpt":"LLVM ERROR: out of registers","message":"out of registers","source_file":null,"source_function":null,"frames":[],"signal":null,"test":null}}',3463,30000000);
+INSERT INTO runs VALUES(6,6450325467101280097,'c8b75a208ecb5e581b7aad6e0d283873',2668031485389865841,'"passes"',8782,30000000);
+INSERT INTO runs VALUES(7,1030015706174679152,'c8b75a208ecb5e581b7aad6e0d283873',2668031485389865841,'"passes"',1233,30000000);
+INSERT INTO surveys VALUES('935ce6832cbedef34b9e3b2ad9efb70d','ba348204f1f8f57a1fd0122e73062ba67d4e2063','{"out/cc":"Program"}');
+INSERT INTO branch_tips VALUES('main','df5b5c875d7da443db6c6049e312b7fd4fafedbc',0);
+INSERT INTO surroundings VALUES('c8b75a208ecb5e581b7aad6e0d283873','{"variables":"e6247493014348ab412c30089c78ca9a","files":{}}');
