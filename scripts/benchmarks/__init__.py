@@ -6,11 +6,12 @@ A module whose name starts with an underscore only helps others.
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +48,30 @@ def measure(
         stdout.seek(0)
         cpu = usage.ru_utime + usage.ru_stime
         return Measured(wall, cpu, usage.ru_maxrss * 1024, stdout.read())
+
+
+def alternate(rounds: int, *contenders: Callable[[], Measured]) -> list[Measured]:
+    """Each one's medians. They take turns, so that a change of load meets them all alike."""
+    results = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [
+        Measured(
+            statistics.median(ran.wall for ran in runs),
+            statistics.median(ran.cpu for ran in runs),
+            statistics.median_low(ran.peak_bytes for ran in runs),
+            runs[-1].stdout,
+        )
+        for runs in zip(*results, strict=True)
+    ]
+
+
+def times(ran: Measured) -> str:
+    """Such as `1.25 s (2.10 s)`: wall time, then CPU time."""
+    wall, cpu = (f"{t:.2f} s" if t >= 1 else f"{t * 1000:.0f} ms" for t in (ran.wall, ran.cpu))
+    return f"{wall} ({cpu})"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:.0f} MB" if size >= 10e6 else f"{size / 1e6:.2g} MB"
 
 
 def require(*programs: str) -> None:
