@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::execute::{Ended, run_lines};
-use super::{Test, vetting};
+use super::{Test, inventory, vetting};
 use crate::corpus::{Form, is_executable};
 use crate::error::advise;
 use crate::process::sandbox::{self, Sandbox};
@@ -67,11 +67,13 @@ pub(super) async fn run(
     let mut input = tempfile::tempfile()?;
     input.write_all(&serde_json::to_vec(&task)?)?;
     input.rewind()?;
-    let build = (!in_build.is_empty()).then_some(root);
-    let shown: Vec<&Path> = build
-        .into_iter()
-        .chain(own)
-        .chain([path.as_path()])
+    let build = match in_build.is_empty() {
+        true => None,
+        false => Some(inventory::view(root).await?),
+    };
+    let as_they_are = own.into_iter().chain([path.as_path()]).map(|at| (at, at));
+    let shown: Vec<_> = (build.iter().map(|view| (view.path(), root)))
+        .chain(as_they_are)
         .collect();
     let mut command = sandbox::command(sandbox, &shown)?;
     command.arg("confined").stdin(input);

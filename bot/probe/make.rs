@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::patches::Patched;
 use super::request::Plan;
 use super::worktree::{Watched, Worktree};
-use super::{Build, BuildFailure, Cancelled, Recipe, Site, logs};
+use super::{Build, BuildFailure, Cancelled, Recipe, Site, inventory, logs};
 use crate::search::BuildId;
 use crate::signature::Ending;
 use crate::verdict::Trouble;
@@ -30,8 +30,13 @@ impl Maker<'_> {
     /// that a cancelled build leaves a worktree that can be built on.
     pub async fn make(&mut self, plan: &Plan) -> Result<Build> {
         let started = Instant::now();
-        let mut build = self.worktree.begin(plan.source.clone(), plan.clean).await?;
         let tree = self.worktree.slot.tree();
+        let hosts_tests = self.site.recipe.artifacts.is_empty();
+        let clean = plan.clean || hosts_tests && !inventory::file(&tree).exists();
+        let mut build = self.worktree.begin(plan.source.clone(), clean).await?;
+        if hosts_tests {
+            inventory::before_build(&tree).await?;
+        }
         let patched = Patched::take_out(&self.site.recipe.patches, &tree).await?;
         plan.checkout.apply(&tree).await?;
         let watched = Watched::start(&tree)?;
@@ -41,6 +46,9 @@ impl Maker<'_> {
         };
         let is_whole = watched.is_still_there() && self.worktree.slot.worktree().is_some();
         ensure!(is_whole, "{} was deleted during a build", tree.display());
+        if hosts_tests {
+            inventory::after_build(&tree).await?;
+        }
         build.duration = started.elapsed();
         Ok(build)
     }

@@ -10,6 +10,7 @@ mod conduct;
 mod confined;
 mod crew;
 mod execute;
+mod inventory;
 mod libraries;
 mod loans;
 pub mod logs;

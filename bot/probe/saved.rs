@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use tokio::task::spawn_blocking;
 use walkdir::WalkDir;
 
-use super::Prober;
 use super::slot::Slot;
 use super::worktree::{Worktree, measure};
+use super::{Prober, inventory};
 use crate::files;
 use crate::repo::{Id, git, run_git};
 use crate::search::BuildId;
@@ -26,6 +26,7 @@ pub struct Saved {
     slot: Slot,
     holds: (BuildId, String),
     commit: Id,
+    inventory: Vec<u8>,
 }
 
 impl Prober {
@@ -41,6 +42,7 @@ impl Prober {
             return Ok(None);
         };
         let saved = Saved {
+            inventory: fs::read(inventory::file(&slot.tree())).unwrap_or_default(),
             slot,
             holds,
             commit: commit.clone(),
@@ -74,6 +76,7 @@ impl Prober {
             &["reset", "--quiet", "--refresh", &saved.commit.0],
         ))
         .await?;
+        files::replace(&inventory::file(&slot.tree()), &saved.inventory)?;
         worktree.hold(saved.holds.clone())
     }
 }

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::slot::{Slot, State};
 use super::store::Store;
-use super::{Build, Lost};
+use super::{Build, Lost, inventory};
 use crate::files;
 use crate::search::BuildId;
 
@@ -66,7 +66,8 @@ impl Worktree {
         } = &mut self.state;
         (*holds, *has_built, *first_size) = (None, false, None);
         let slot = &self.slot;
-        let parts = [slot.state_file(), slot.showing_file()];
+        let inventory = inventory::file(&slot.tree());
+        let parts = [slot.state_file(), slot.showing_file(), inventory];
         (parts.into_iter().chain([slot.aside(), slot.tree()]))
             .try_for_each(|part| files::remove(&part))
     }
@@ -152,6 +153,7 @@ impl Worktree {
             fs::create_dir_all(&tree)?;
             fs::rename(&tree, self.slot.aside())?;
             store.restore(digest, &tree).await?;
+            inventory::after_restoring(&tree).await?;
             fs::write(self.slot.showing_file(), digest)?;
         }
         match self.is_showing(build) {

@@ -74,8 +74,8 @@ impl Sandbox {
     }
 }
 
-/// `firstbad` in a sandbox that also shows `inputs`, read-only and at their own paths.
-pub fn command(sandbox: &Sandbox, inputs: &[&Path]) -> io::Result<Command> {
+/// `firstbad` in a sandbox that also shows the first path of each input at the second, read-only.
+pub fn command(sandbox: &Sandbox, inputs: &[(&Path, &Path)]) -> io::Result<Command> {
     let mut command = super::command("bwrap");
     // Not `--clearenv`: bubblewrap's own environment can be read from the inside.
     command.env_clear();
@@ -88,8 +88,8 @@ pub fn command(sandbox: &Sandbox, inputs: &[&Path]) -> io::Result<Command> {
     for folder in sandbox.shown() {
         command.arg("--ro-bind-try").args([folder, folder]);
     }
-    for input in inputs {
-        command.arg("--ro-bind").args([input, input]);
+    for (input, place) in inputs {
+        command.arg("--ro-bind").args([input, place]);
     }
     command.arg("--ro-bind").arg(std::env::current_exe()?);
     command.args([OURSELVES, "--remount-ro", "/dev", "--remount-ro", "/"]);

@@ -79,6 +79,35 @@ fn it_reads_no_secret_writes_nothing_outside_and_reaches_no_listener() {
 
 #[test]
 #[ignore = "needs bubblewrap; run .ci/full"]
+fn it_reads_nothing_that_a_trusted_reproducer_left_in_the_build() {
+    for artifacts in ["", "artifacts = ['out']\n"] {
+        let mut toy = obedient_compiler();
+        let settings = std::fs::read_to_string(toy.path("firstbad.toml")).unwrap();
+        toy.write("firstbad.toml", format!("jobs = 1\n{artifacts}{settings}"));
+        let look = |path| script(&format!("cat \"$(dirname \"$(command -v cc)\")/{path}\""));
+        let mut files = vec![script("echo private | tee left > out/left")];
+        for path in ["left", "../left"] {
+            files.extend([look(path), format!("{MARK}{}", look(path))]);
+        }
+        files.push(format!("{MARK}{}", look("cc")));
+        let passing = |toy: &Toy, files: &[String]| -> Vec<bool> {
+            let results = replay(toy, files).into_iter();
+            results.map(|one| one["verdict"] == "passes").collect()
+        };
+        let expected = [true, true, false, true, false, true];
+        assert_eq!(passing(&toy, &files), expected);
+        // A worktree keeps them through the next build.
+        toy.extend(1, |_, files| {
+            files.set("src/01.sh", "exec bash -- \"$1\"\n")
+        });
+        let is_kept = artifacts.is_empty();
+        let expected = [is_kept, false, is_kept, false, true];
+        assert_eq!(passing(&toy, &files[1..]), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap; run .ci/full"]
 fn it_has_a_scratch_folder_and_limits_and_its_crashes_are_crashes() {
     let toy = obedient_compiler();
     let bodies = [
