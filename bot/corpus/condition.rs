@@ -3,38 +3,95 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use regex::bytes::RegexBuilder;
 
 const DEEPEST_NESTING: usize = 64;
 
-/// The value of each comma-separated expression, where `features` and the host's are true.
-pub fn evaluate_list(text: &str, features: &[String]) -> Result<Vec<bool>, String> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"&&|\|\||(?:\{\{.+?\}\}|[-+=._A-Za-z0-9])+|[^ \t]").expect("it is valid")
-    });
-    let system = match std::env::consts::OS {
-        "macos" => "system-darwin".to_owned(),
-        other => format!("system-{other}"),
-    };
-    let host = ["true", "shell", "native", &system];
-    let mut parser = Parser {
-        tokens: TOKEN.find_iter(text).map(|token| token.as_str()).collect(),
-        next: 0,
-        features: features.iter().map(String::as_str).chain(host).collect(),
-    };
-    let mut values = Vec::new();
-    while parser.next < parser.tokens.len() {
-        values.push(parser.any_of(0)?);
-        if parser.next < parser.tokens.len() {
-            parser.expect(",")?;
+/// In bytes: of one directive, of one name with `{{patterns}}`, and of that name once compiled.
+const LONGEST_LIST: usize = 4096;
+const LONGEST_PATTERN: usize = 256;
+const LARGEST_COMPILED: usize = 64 << 10;
+
+/// In one file.
+const MOST_PATTERNS: usize = 64;
+
+/// Evaluates the conditions of one file.
+pub struct Conditions<'a> {
+    features: Vec<&'a str>,
+    patterns: usize,
+}
+
+impl<'a> Conditions<'a> {
+    /// `features` are true, and so are the host's.
+    pub fn new(features: &'a [String]) -> Self {
+        static SYSTEM: LazyLock<String> = LazyLock::new(|| match std::env::consts::OS {
+            "macos" => "system-darwin".to_owned(),
+            other => format!("system-{other}"),
+        });
+        let host = ["true", "shell", "native", SYSTEM.as_str()];
+        Self {
+            features: features.iter().map(String::as_str).chain(host).collect(),
+            patterns: 0,
         }
     }
-    Ok(values)
+
+    /// The value of each comma-separated expression.
+    pub fn evaluate_list(&mut self, text: &str) -> Result<Vec<bool>, String> {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"&&|\|\||(?:\{\{.+?\}\}|[-+=._A-Za-z0-9])+|[^ \t]").expect("it is valid")
+        });
+        if text.len() > LONGEST_LIST {
+            return Err(format!(
+                "this is longer than {LONGEST_LIST} bytes; split it"
+            ));
+        }
+        let mut parser = Parser {
+            tokens: TOKEN.find_iter(text).map(|token| token.as_str()).collect(),
+            next: 0,
+            holds: &mut |name| self.holds(name),
+        };
+        let mut values = Vec::new();
+        while parser.next < parser.tokens.len() {
+            values.push(parser.any_of(0)?);
+            if parser.next < parser.tokens.len() {
+                parser.expect(",")?;
+            }
+        }
+        Ok(values)
+    }
+
+    fn holds(&mut self, name: &str) -> Result<bool, String> {
+        if !name.contains("{{") {
+            return Ok(self.features.contains(&name));
+        }
+        self.patterns += 1;
+        if self.patterns > MOST_PATTERNS || name.len() > LONGEST_PATTERN {
+            return Err(format!(
+                "a file may have {MOST_PATTERNS} patterns, each of {LONGEST_PATTERN} bytes"
+            ));
+        }
+        // Text alternates between literal parts and the patterns inside `{{ }}`.
+        let parts = name.split("{{").flat_map(|part| part.split("}}"));
+        let pattern: String = (parts.enumerate())
+            .map(|(index, part)| match index % 2 {
+                0 => regex::escape(part),
+                _ => format!("(?:{part})"),
+            })
+            .collect();
+        // With Unicode, a single `\w` would take most of the room.
+        let pattern = (RegexBuilder::new(&format!("^{pattern}$")).unicode(false))
+            .size_limit(LARGEST_COMPILED)
+            .build()
+            .map_err(|error| error.to_string())?;
+        let mut features = self.features.iter();
+        Ok(features.any(|feature| pattern.is_match(feature.as_bytes())))
+    }
 }
 
 struct Parser<'a> {
     tokens: Vec<&'a str>,
     next: usize,
-    features: Vec<&'a str>,
+    holds: &'a mut dyn FnMut(&str) -> Result<bool, String>,
 }
 
 impl Parser<'_> {
@@ -72,22 +129,7 @@ impl Parser<'_> {
         let name = self.tokens.get(self.next).filter(is_name);
         let name = *name.ok_or("expected the name of a feature")?;
         self.next += 1;
-        if !name.contains("{{") {
-            return Ok(self.features.contains(&name));
-        }
-        // Text alternates between literal parts and the patterns inside `{{ }}`.
-        let parts = name.split("{{").flat_map(|part| part.split("}}"));
-        let pattern: String = (parts.enumerate())
-            .map(|(index, part)| match index % 2 {
-                0 => regex::escape(part),
-                _ => format!("(?:{part})"),
-            })
-            .collect();
-        let pattern = Regex::new(&format!("^{pattern}$")).map_err(|error| error.to_string())?;
-        Ok(self
-            .features
-            .iter()
-            .any(|feature| pattern.is_match(feature)))
+        (self.holds)(name)
     }
 
     fn take(&mut self, token: &str) -> bool {
@@ -112,8 +154,21 @@ mod tests {
     fn follows_lit() {
         let features = ["asserts".to_owned(), "target=x86_64-linux".to_owned()];
         let text = "*, asserts && !(a || b), a || b && asserts, target={{x86.*}}, target={{arm}}";
-        let values = evaluate_list(text, &features).unwrap();
+        let values = Conditions::new(&features).evaluate_list(text).unwrap();
         assert_eq!(values, [true, true, false, true, false]);
-        assert!(evaluate_list(&"(".repeat(100_000), &features).is_err());
+    }
+
+    #[test]
+    fn refuses_what_would_take_long() {
+        let evaluate = |text: &str| Conditions::new(&[]).evaluate_list(text);
+        assert_eq!(evaluate(r"{{\w+-\w+}}, {{\w{40}x}}"), Ok(vec![true, false]));
+        for (text, part) in [
+            ("(".repeat(100), "nests deeper"),
+            ("{".repeat(100_000), "longer than 4096"),
+            ("{{a}}".repeat(60), "each of 256 bytes"),
+            ("{{(a{300}){300}b}}".to_owned(), "size limit"),
+        ] {
+            assert!(evaluate(&text).unwrap_err().contains(part), "{part}");
+        }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::condition;
+use super::condition::Conditions;
 use super::shell::{self, Line};
+use super::substitution::Substitutions;
 use crate::process::sandbox::Sandbox;
 
 /// What a project's lit configuration would supply.
@@ -39,12 +40,8 @@ pub struct Error {
     message: String,
 }
 
-/// Clang's test suite spells its compilers this way.
-const CLANG_SUBSTITUTIONS: [(&str, &str); 3] = [
-    ("%clang_cc1", "clang -cc1"),
-    ("%clangxx", "clang --driver-mode=g++"),
-    ("%clang", "clang"),
-];
+/// In one file.
+const MOST_DIRECTIVES: usize = 20_000;
 
 /// A directive with its continuations joined.
 struct Directive<'a> {
@@ -66,19 +63,17 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Directives, Error> {
             column: 1,
         });
     }
-    let mut substitutions: BTreeMap<String, String> = (CLANG_SUBSTITUTIONS.iter())
-        .map(|&(name, value)| (name.to_owned(), value.to_owned()))
-        .chain(dialect.substitutions.clone())
-        .collect();
+    let mut substitutions = Substitutions::new(&dialect.substitutions);
+    let mut conditions = Conditions::new(&dialect.features);
     let mut parsed = Directives::default();
     for directive in found {
         let text = directive.text.as_str();
-        let holds = || {
-            let values = condition::evaluate_list(text, &dialect.features);
+        let mut holds = || {
+            let values = conditions.evaluate_list(text);
             values.map_err(|message| directive.error(0, message))
         };
         match directive.keyword {
-            "RUN" => parsed.lines.push(directive.command(&substitutions)?),
+            "RUN" => parsed.lines.push(directive.command(&mut substitutions)?),
             "XFAIL" => parsed.expects_failure |= holds()?.contains(&true),
             "REQUIRES" | "UNSUPPORTED" => {
                 if holds()?.contains(&(directive.keyword == "UNSUPPORTED")) {
@@ -87,8 +82,9 @@ pub fn parse(source: &str, dialect: &Dialect) -> Result<Directives, Error> {
             }
             _ => {
                 let (name, value) = (text.split_once('='))
+                    .filter(|(name, _)| !name.trim().is_empty())
                     .ok_or_else(|| directive.error(0, "expected `%{name} = value`"))?;
-                substitutions.insert(name.trim().to_owned(), value.trim().to_owned());
+                substitutions.define(name.trim(), value.trim());
             }
         }
     }
@@ -127,6 +123,10 @@ fn directives(source: &str) -> Result<Vec<Directive<'_>>, Error> {
             }),
         }
         continues = text.ends_with('\\');
+        if let Some(extra) = found.get(MOST_DIRECTIVES) {
+            let message = format!("a file may have {MOST_DIRECTIVES} directives; split it");
+            return Err(extra.error(0, message));
+        }
     }
     match found.last() {
         Some(last) if continues => {
@@ -150,30 +150,8 @@ fn with_line_numbers(text: &str, line: usize) -> String {
 }
 
 impl Directive<'_> {
-    fn command(&self, substitutions: &BTreeMap<String, String>) -> Result<Line, Error> {
-        /// Definitions may use each other; more levels or text than this is a cycle.
-        const LIMITS: (usize, usize) = (16, 1 << 20);
-        let mut text = self.text.clone();
-        for level in 0.. {
-            // Backwards, so that `%clangxx` comes before its prefix `%clang`.
-            let names = substitutions
-                .iter()
-                .rev()
-                .filter(|(name, _)| level == 0 || name.starts_with('%'));
-            let next = names.fold(text.clone(), |text, (name, value)| {
-                match text.len() > LIMITS.1 {
-                    true => text,
-                    false => text.replace(name, value),
-                }
-            });
-            if level > LIMITS.0 || next.len() > LIMITS.1 {
-                return Err(self.error(0, "its substitutions never end; one uses itself"));
-            }
-            if next == text {
-                break;
-            }
-            text = next;
-        }
+    fn command(&self, substitutions: &mut Substitutions) -> Result<Line, Error> {
+        let text = (substitutions.expand(&self.text)).map_err(|why| self.error(0, why))?;
         if let Some(offset) = text.find("%if ") {
             return Err(self.error(
                 offset,
@@ -279,6 +257,24 @@ mod tests {
         ] {
             let error = parse(source, &Dialect::default()).unwrap_err().to_string();
             assert!(error.starts_with(start), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_small_file_cannot_ask_for_much() {
+        let wide = format!("DEFINE: %{{a}} = {}\n", "x".repeat(1 << 20));
+        let nested = "DEFINE: %{c} = ".to_owned() + &"%{b}".repeat(500) + "\n";
+        let nested = nested + "DEFINE: %{b} = " + &"%{a}".repeat(500) + "\n";
+        let patterns = "REQUIRES: {{a.*}}\n";
+        for (source, part) in [
+            (format!("{wide}{nested}RUN: %{{c}}"), "4 MiB of commands"),
+            (wide + &"RUN: %{a}\n".repeat(9000), "4 MiB of commands"),
+            ("DEFINE: = a\nRUN: b".to_owned(), "expected `%{name}"),
+            ("RUN: a\n".repeat(20_001), "20000 directives"),
+            (patterns.repeat(65), "64 patterns"),
+        ] {
+            let error = parse(&source, &Dialect::default()).unwrap_err().to_string();
+            assert!(error.contains(part), "{error}");
         }
     }
 

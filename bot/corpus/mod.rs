@@ -4,6 +4,7 @@ mod condition;
 mod lit;
 mod mentions;
 pub mod shell;
+mod substitution;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
