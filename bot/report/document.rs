@@ -4,6 +4,9 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
+/// Invisible, and ends a name or a number as far as GitHub, Slack or Discord can tell.
+pub const JOINER: char = '\u{2060}';
+
 pub enum Block {
     Title(String),
     Heading(String),
@@ -134,7 +137,7 @@ pub fn escaped(text: &str) -> String {
             '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => {
                 out.extend(['\\', c])
             }
-            '@' | '#' => out.extend(['\\', c, '\u{2060}']),
+            '@' | '#' => out.extend(['\\', c, JOINER]),
             '\n' => out.push(' '),
             _ => out.push(c),
         }

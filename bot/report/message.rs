@@ -1,8 +1,11 @@
 //! The commit message of a revert, as LLVM's policy asks: what broke, and how to see it.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 
-use super::{Report, RevertStatus};
+use regex::Regex;
+
+use super::{JOINER, Report, RevertStatus};
 
 /// The most failures that a message spells out.
 const MOST_FAILURES: usize = 3;
@@ -12,7 +15,7 @@ impl Report {
     pub fn revert_message(&self) -> Option<String> {
         let culprit = self.culprit()?;
         let (commit, revert) = (&culprit.commit, &culprit.revert);
-        let mut message = format!("Revert \"{}\"\n\n", without_closing_words(&commit.subject));
+        let mut message = format!("Revert \"{}\"\n\n", subject(&commit.subject));
         for reverted in std::iter::once(commit).chain(&revert.with) {
             writeln!(message, "This reverts commit {}.", reverted.id).ok()?;
         }
@@ -40,7 +43,9 @@ impl Report {
                 shown,
             );
         }
-        message += &section("To reproduce:", &self.commands_to_reproduce()?);
+        // A shell drops an empty quotation, so the commands can still be pasted.
+        let commands = parted(&self.commands_to_reproduce()?, "''");
+        message += &section("To reproduce:", &commands);
         message += match revert.status {
             RevertStatus::Verified => {
                 "\nThe commit fails where its parent passes, and this revert was built\nand seen to cure the failure.\n"
@@ -56,18 +61,27 @@ fn section(heading: &str, body: &str) -> String {
     let lines = body
         .lines()
         .map(|line| format!("    {line}").trim_end().to_owned() + "\n");
-    without_closing_words(&format!("\n{heading}\n\n{}", lines.collect::<String>()))
+    let text = format!("\n{heading}\n\n{}", lines.collect::<String>());
+    parted(&text, JOINER)
 }
 
-/// GitHub would close issue 12 on seeing `Revert "Fix #12"` land.
-fn without_closing_words(text: &str) -> String {
-    let closing = regex::Regex::new(
-        r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)(\S*#[0-9]|GH-[0-9]|https?://)",
-    );
-    closing
-        .expect("it is valid")
-        .replace_all(text, "$1${2}issue $3")
-        .into_owned()
+/// The ` (#12)` that squashing adds is the culprit's own pull request, which a revert should link to.
+fn subject(subject: &str) -> String {
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" \(#[0-9]+\)$").expect("it is valid"));
+    let end = NUMBER.find(subject).map_or(subject.len(), |at| at.start());
+    parted(&subject[..end], JOINER) + &subject[end..]
+}
+
+/// Puts `between` inside each mention and reference. A commit message has no code blocks: GitHub
+/// would link the stack frame `#1`, notify `@main`, and close issue 12 for `Revert "Fix #12"`.
+fn parted(text: &str, between: impl std::fmt::Display) -> String {
+    static LIVE: LazyLock<Regex> = LazyLock::new(|| {
+        let reference = r"(#|\bGH-|/(?:issues|pull|discussions)/)([0-9])";
+        Regex::new(&format!(r"(?i-u){reference}|(@)([a-z0-9])")).expect("it is valid")
+    });
+    let replacement = format!("${{1}}${{3}}{between}${{2}}${{4}}");
+    LIVE.replace_all(text, replacement).into_owned()
 }
 
 #[cfg(test)]
@@ -75,10 +89,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_quoted_subject_closes_no_issue() {
+    fn nothing_that_is_quoted_pings_links_or_closes() {
+        let visible = |text: String| text.replace(JOINER, "|");
         assert_eq!(
-            without_closing_words("Fixes #12, fix a/b#3 (#4)"),
-            "Fixes issue #12, fix issue a/b#3 (#4)"
+            visible(subject("Fixes #12, a/b#3 and gh-4 for @org/all (#5)")),
+            "Fixes #|12, a/b#|3 and gh-|4 for @|org/all (#5)"
         );
+        assert_eq!(
+            visible(section(
+                "It breaks:",
+                "#1 in @f\nfixes https://h/a/b/issues/6"
+            )),
+            "\nIt breaks:\n\n    #|1 in @|f\n    fixes https://h/a/b/issues/|6\n"
+        );
+        let command = "grep '@f #1' @g";
+        assert_eq!(parted(command, "''"), "grep '@''f #''1' @''g");
+        assert_eq!(shlex::split(&parted(command, "''")), shlex::split(command));
     }
 }

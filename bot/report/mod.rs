@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::repo::{Commit, FileChange, Id, Relanding};
 use crate::search::Goal;
 use crate::signature::Signature;
-pub use document::{Block, escaped, markdown};
+pub use document::{Block, JOINER, escaped, markdown};
 pub use reduced::Reduced;
 pub use replay::{Replay, Replayed};
 

@@ -40,7 +40,7 @@ fn the_report_has_what_a_revert_needs_and_its_patch_applies() {
     );
     assert_eq!(
         toy.git(&["log", "-1", "--format=%s"]),
-        "Revert \"[Fold] Fix issue #12 for <8 x i1>\""
+        "Revert \"[Fold] Fix #\u{2060}12 for <8 x i1>\""
     );
     assert!(!toy.repo.join("src/bug.sh").exists());
 
