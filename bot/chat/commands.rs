@@ -1,12 +1,12 @@
 //! What each verb does, for somebody who may use it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::grammar::{self, Ask, HELP, Verb};
 use super::input::{self, Input};
-use super::{Request, desk, follow};
+use super::{Request, desk, follow, gather};
 use crate::corpus::{Form, Reproducer};
 use crate::db::{Following, Job, Order, Work};
 use crate::delivery::Courier;
@@ -120,7 +120,7 @@ impl Errand<'_> {
 
     /// The whole name of the reproducer that is meant. `None` if a new one is.
     async fn in_corpus(&self) -> Result<Option<String>> {
-        let Some(given) = (self.ask.subject.as_deref()).filter(|s| !input::is_link(s)) else {
+        let Some(given) = (self.ask.subject.as_deref()).filter(|s| !gather::is_link(s)) else {
             return Ok(None);
         };
         let mut entries = Vec::new();
@@ -138,6 +138,12 @@ impl Errand<'_> {
         let shown = clipped(given, 60);
         match (0..4).find_map(matching).as_deref() {
             Some([entry]) => {
+                let verb = if self.ask.verb == Verb::Fix {
+                    "fix "
+                } else {
+                    ""
+                };
+                self.check_that_nothing_is_new(&format!("`{}`", entry.name), verb, &entry.name)?;
                 if entry
                     .reproducer
                     .as_ref()
@@ -155,7 +161,7 @@ impl Errand<'_> {
                     format!("choose from `{}`", names.join("`, `")),
                 ))
             }
-            None if input::comes_with(self.courier, self.request) => Ok(None),
+            None if self.brings_input() => Ok(None),
             None => {
                 let names = entries.iter().map(|entry| entry.name.as_str());
                 let next_step = match grammar::nearest(given, names.chain(grammar::verbs())) {
@@ -169,6 +175,36 @@ impl Errand<'_> {
 
     async fn input(&self) -> Result<Input> {
         input::take(self.courier, self.request, &self.ask).await
+    }
+
+    fn brings_input(&self) -> bool {
+        gather::comes_with(self.courier, self.request)
+    }
+
+    /// `known` has its own input and command, and to drop the request's would answer another question.
+    fn check_that_nothing_is_new(&self, known: &str, verb: &str, subject: &str) -> Result<()> {
+        let extra = match (self.brings_input(), &self.ask.command) {
+            (true, _) => "a code block or a file",
+            (false, Some(_)) => "a command",
+            (false, None) => return Ok(()),
+        };
+        let range = match &self.ask.ends {
+            [None, None] => String::new(),
+            ends => format!(
+                " {}",
+                ends.clone().map(Option::unwrap_or_default).join("..")
+            ),
+        };
+        let command = (self.ask.command.as_deref()).map(|c| format!(" -- {}", clipped(c, 200)));
+        let anew = format!("/bisect {}", verb.replace("redo ", ""));
+        Err(advise(
+            format!("{known} has its own input and command, so it cannot take {extra}"),
+            format!(
+                "try `/bisect {verb}{subject}{range}` alone, or `{}{range}{}` with the new input",
+                anew.trim_end(),
+                command.unwrap_or_default()
+            ),
+        ))
     }
 
     fn check_that_it_can_answer(&self) -> Result<()> {
@@ -220,10 +256,16 @@ impl Errand<'_> {
 
     async fn redo(&self) -> Result<Deed> {
         let (service, job) = (&self.courier.service, self.job(|_| true).await?);
+        self.check_that_nothing_is_new(&format!("job {}", job.id), "redo ", &job.id.to_string())?;
         let order = self.order_of(&job).await?;
         if !order.one_offs.iter().all(Reproducer::is_untrusted) {
             let cause = format!("job {} came from the command line", job.id);
             return Err(advise(cause, "redo it there, or on the dashboard"));
+        }
+        for one_off in &order.one_offs {
+            if let Form::Lit { path } = &one_off.form {
+                check_that_it_is_kept(path, &job)?;
+            }
         }
         for end in [&order.good, &order.bad] {
             self.resolve(end).await?;
@@ -248,7 +290,7 @@ impl Errand<'_> {
         let subject = self.ask.subject.as_deref();
         let is_of_job = match subject {
             Some(subject) => subject.parse::<i64>().is_ok(),
-            None if input::comes_with(self.courier, self.request) => false,
+            None if self.brings_input() => false,
             None => self.ask.command.is_none() && !self.asked_here().await?.is_empty(),
         };
         let source = match is_of_job {
@@ -270,7 +312,8 @@ impl Errand<'_> {
     }
 
     /// Its reduced form, if it has one.
-    async fn input_of(&self, job: &Job) -> Result<std::path::PathBuf> {
+    async fn input_of(&self, job: &Job) -> Result<PathBuf> {
+        self.check_that_nothing_is_new(&format!("job {}", job.id), "add ", &job.id.to_string())?;
         let order = self.order_of(job).await?;
         let untrusted = order.one_offs.first().filter(|one| one.is_untrusted());
         let Some(Form::Lit { path }) = untrusted.map(|one| &one.form) else {
@@ -283,10 +326,8 @@ impl Errand<'_> {
         let reports = self.courier.db.read().await?.reports_of(job.id).await?;
         let reduced = reports.iter().flat_map(|stored| &stored.report.reductions);
         let mut reduced = reduced.map(|reduced| reduced.path.as_path());
-        Ok(reduced
-            .find(|path: &&Path| path.is_file())
-            .unwrap_or(path)
-            .to_owned())
+        let path = reduced.find(|path| path.is_file()).unwrap_or(path);
+        check_that_it_is_kept(path, job).map(|()| path.to_owned())
     }
 
     /// The bisection with the given number or reproducer, or else the last that suits of those
@@ -335,5 +376,13 @@ impl Errand<'_> {
     async fn check_limits(&self) -> Result<()> {
         let mut tx = self.courier.db.read().await?;
         desk::check_limits(self.courier, &mut tx, self.request).await
+    }
+}
+
+fn check_that_it_is_kept(input: &Path, job: &Job) -> Result<()> {
+    let cause = format!("the input of job {} is no longer kept", job.id);
+    match input.is_file() {
+        true => Ok(()),
+        false => Err(advise(cause, "send it again")),
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::typed::Typed;
 use super::{Chat, Request};
 use crate::db::now;
-use crate::delivery::{Courier, PRIVATE, is_our_own};
+use crate::delivery::{Courier, PRIVATE, is_our_own, outliving_panics};
 use crate::remote::{Door, GitHub, Setback, id_in};
 
 /// The memo that says when the repository was first served. Older comments were not meant for us.
@@ -87,7 +87,8 @@ pub(super) async fn poll(chat: Arc<Chat>) {
     let schedule = options.poll.as_ref().unwrap_or(&settings.poll);
     let mut privacy_checked = 0;
     loop {
-        if let Err(error) = poll_once(&chat, github, &mut privacy_checked).await {
+        let polled = poll_once(&chat, github, &mut privacy_checked);
+        if let Err(error) = outliving_panics(polled).await {
             tracing::warn!(
                 error = format!("{error:#}"),
                 "Could not read comments on GitHub"
@@ -133,22 +134,19 @@ async fn read_comments(chat: &Chat, github: &GitHub) -> Result<()> {
     let path = format!("/issues/comments?sort=updated&direction=asc&since={since}");
     let mut latest = read;
     for comment in github.list(&github.path(&path)).await? {
-        let time = |field: &str| {
-            Some(
-                comment[field]
-                    .as_str()?
-                    .parse::<Timestamp>()
-                    .ok()?
-                    .as_second(),
-            )
+        let time = |field: &str| comment[field].as_str()?.parse::<Timestamp>().ok();
+        let Some((created, updated)) = time("created_at").zip(time("updated_at")) else {
+            continue;
         };
-        latest = latest.max(time("updated_at").unwrap_or(0));
+        latest = latest.max(updated.as_second());
+        // Whoever edited it, and that may be anybody with write permission, it has its author's name.
+        if updated > created || created.as_second() < began {
+            continue;
+        }
         // Gitea has a field of its own for pull requests.
         let mut urls = ["issue_url", "pull_request_url"].into_iter();
         let number = urls.find_map(|url| comment[url].as_str()?.rsplit('/').next()?.parse().ok());
-        if let Some(request) = number.and_then(|n| request_in(&chat.courier, &comment, n))
-            && time("created_at").is_none_or(|created| created >= began)
-        {
+        if let Some(request) = number.and_then(|n| request_in(&chat.courier, &comment, n)) {
             chat.receive(&request).await?;
         }
     }

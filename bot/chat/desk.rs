@@ -6,13 +6,16 @@ use super::commands::{self, Deed};
 use super::grammar::{self, HELP, Verb};
 use super::{Chat, Request};
 use crate::db::{Dealt, Priority, Received, Tx, Work};
-use crate::delivery::{Courier, Post, pause_before_retry};
+use crate::delivery::{Courier, Post, outliving_panics, pause_before_retry};
 use crate::error::{Advice, advise};
 use crate::remote::{Door, Setback};
 use crate::report::Block;
 
 /// For a request that needs an answer from a service: about an hour.
 const MOST_TRIES: u32 = 20;
+
+/// A request is given up once this many tries at it have ended with the service.
+const MOST_CUT_SHORT: i64 = 3;
 
 struct Reply {
     outcome: Dealt,
@@ -29,7 +32,7 @@ pub async fn serve_all(chat: &Chat, door: Door) -> Result<()> {
         let Some(received) = db.read().await?.next_request(&scope).await? else {
             break;
         };
-        let deed = decide(courier, &received.request).await;
+        let deed = attempt(courier, &scope, &received).await?;
         let setback = deed
             .as_ref()
             .err()
@@ -41,12 +44,32 @@ pub async fn serve_all(chat: &Chat, door: Door) -> Result<()> {
                 courier.heed(&mut tx, Door::GitHub, setback).await?;
                 let pause = pause_before_retry(received.tries);
                 tx.put_off_request(received.id, pause).await?;
+                tx.set_memo(&scope, &begun(&received), None).await?;
                 tx.commit().await?;
             }
             None => settle(chat, &received, deed).await?,
         }
     }
     Ok(())
+}
+
+/// The memo that counts the tries at a request that were begun and never ended.
+fn begun(received: &Received) -> String {
+    format!("tries begun at request {}", received.id)
+}
+
+/// The try is on record before it is made, so that no request can bring the service down for ever.
+/// The outer error is the database's.
+async fn attempt(courier: &Courier, scope: &str, received: &Received) -> Result<Result<Deed>> {
+    let (mut tx, memo) = (courier.db.write().await?, begun(received));
+    let cut_short = tx.memo(scope, &memo).await?.unwrap_or(0);
+    if cut_short >= MOST_CUT_SHORT {
+        let cause = format!("the service stopped {cut_short} times while it read this request");
+        return Ok(Err(advise(cause, "tell its operator")));
+    }
+    tx.set_memo(scope, &memo, Some(cut_short + 1)).await?;
+    tx.commit().await?;
+    Ok(outliving_panics(decide(courier, &received.request)).await)
 }
 
 async fn decide(courier: &Courier, request: &Request) -> Result<Deed> {
@@ -104,6 +127,7 @@ async fn settle(chat: &Chat, received: &Received, deed: Result<Deed>) -> Result<
         }
     };
     tx.settle_request(received.id, reply.outcome).await?;
+    tx.set_memo(&scope, &begun(received), None).await?;
     let text = courier.render_with(request.door, &reply.blocks, &[]);
     let caller = chat.callers().remove(&request.key);
     if caller.is_none() && reply.is_worth_posting && courier.can_post(request.door) {

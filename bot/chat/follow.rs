@@ -5,8 +5,8 @@
 
 use anyhow::{Context, Result};
 
-use crate::db::{Following, Job, JobState, Tx};
-use crate::delivery::{Courier, Post};
+use crate::db::{Following, Job, JobState, Tx, Work};
+use crate::delivery::{Courier, Disclosure, Post};
 use crate::remote::Door;
 use crate::report::Block;
 use crate::text::{counted, first_line};
@@ -33,10 +33,11 @@ pub async fn update(courier: &Courier, door: Door) -> Result<()> {
         let mut tx = db.read().await?;
         let job = tx.job(following.job).await?.context("a job is gone")?;
         let progress = courier.render(door, &progress(&mut tx, &job).await?, &page);
+        let disclosure = courier.disclosure(&mut tx, door).await?;
+        let disclosure = disclosure.quoting(following.may_quote);
         let mut answers = Vec::new();
         for stored in tx.reports_of(job.id).await? {
-            let report = courier.censor(&mut tx, door, &stored.report, following.may_quote);
-            let report = report.await?;
+            let report = disclosure.report(&stored.report);
             let blocks = match door {
                 Door::GitHub => report.in_full(),
                 Door::Slack | Door::Discord => report.in_brief(),
@@ -45,8 +46,8 @@ pub async fn update(courier: &Courier, door: Door) -> Result<()> {
             answers.push((key(&format!("report {}", stored.id)), text));
         }
         if job.state == JobState::Failed {
-            let may_quote = following.may_quote || courier.is_private(&mut tx, door).await?;
-            let text = courier.render(door, &failure(&job, may_quote), &page);
+            let blocks = failure(&job, &tx.work(job.id).await?, &disclosure);
+            let text = courier.render(door, &blocks, &page);
             answers.push((key("failure"), text));
         }
         drop(tx);
@@ -105,11 +106,16 @@ pub async fn progress(tx: &mut Tx, job: &Job) -> Result<Vec<Block>> {
 }
 
 /// What follows the first line of an error is a log.
-fn failure(job: &Job, may_quote: bool) -> Vec<Block> {
-    let error = job.error.as_deref().unwrap_or_default();
+fn failure(job: &Job, work: &Work, disclosure: &Disclosure) -> Vec<Block> {
+    let mut names = Vec::new();
+    if let Work::Bisect(order) = work {
+        names.extend(order.names.iter().map(String::as_str));
+        names.extend(order.one_offs.iter().map(|one| one.name.as_str()));
+    }
+    let error = disclosure.error(job.error.as_deref().unwrap_or_default(), &names);
     let (cause, log) = (first_line(error), error.split_once('\n'));
     let mut blocks = vec![Block::Paragraph(format!("Job {} failed: {cause}", job.id))];
-    blocks.extend((log.filter(|_| may_quote)).map(|(_, log)| Block::Code(log.to_owned())));
+    blocks.extend(log.map(|(_, log)| Block::Code(log.to_owned())));
     blocks.extend((job.hint.iter()).map(|hint| Block::Paragraph(format!("Next: {hint}."))));
     blocks
 }

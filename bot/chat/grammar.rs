@@ -82,6 +82,10 @@ pub fn parse(line: &str) -> Result<Ask> {
             }
         }
     }
+    if ask.command.is_some() && matches!(verb, Verb::Status | Verb::Cancel | Verb::Redo) {
+        let cause = format!("`{}` takes no command", words[0]);
+        return Err(advise(cause, format!("try `{}`", nearest_form(&words))));
+    }
     Ok(ask)
 }
 
@@ -183,6 +187,7 @@ mod tests {
             ("a.ll v1 v2", "/bisect a.ll v1..v2"),
             ("a.ll --bad=v2 --good v1", "/bisect a.ll v1..v2"),
             ("cancle 3", "/bisect cancel 3"),
+            ("redo 3 -- opt {}", "/bisect redo 3"),
             ("fxi a.ll v1..v2", "/bisect fix a.ll v1..v2"),
             ("status v1..v2", "/bisect status [JOB]"),
             ("a.ll :/x..@{1}", "/bisect NAME [GOOD..BAD]"),

@@ -1,30 +1,27 @@
-//! Gathers a new reproducer from a request, its attachments, or an issue, and stores it as untrusted.
-//!
-//! No address that a user gives is ever fetched as it stands. An issue is read through the API, and
-//! a file only from the service's own hosts.
+//! Makes an untrusted reproducer of what a request brings, and keeps it under `inputs` in the state.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use regex::Regex;
-use reqwest::Url;
+use tokio::task::spawn_blocking;
 
-use super::Request;
 use super::grammar::Ask;
-use super::typed::Typed;
-use crate::config::is_repository_name;
-use crate::corpus::Reproducer;
+use super::{Request, gather};
+use crate::corpus::{Dialect, Form, Reproducer};
+use crate::db::Work;
 use crate::delivery::Courier;
 use crate::error::advise;
 use crate::files;
-use crate::intake::{self, Piece};
+use crate::intake::{self, Assembled};
 use crate::probe::{self, vetting};
-use crate::remote::{Door, GitHub, Setback};
-use crate::text::{self, clipped};
+use crate::service::corpus;
 
-/// A source, a crash script and a few logs.
-const MOST_ATTACHMENTS: usize = 5;
+/// Of the inputs that nothing needs any more, the newest are kept for `redo` and `add`: this many,
+/// and this many bytes.
+const MOST_SPARE: (usize, u64) = (1000, 256 << 20);
 
 pub struct Input {
     pub reproducer: Reproducer,
@@ -33,64 +30,30 @@ pub struct Input {
     pub may_quote: bool,
 }
 
-/// An issue or a pull request, or one comment under it.
-#[derive(Debug, PartialEq)]
-struct Reference {
-    repository: String,
-    /// In the API, below the repository.
-    path: String,
-}
-
-pub fn is_link(word: &str) -> bool {
-    word.contains("://") || word.contains('#')
-}
-
-/// Whether the request has an input of its own.
-pub fn comes_with(courier: &Courier, request: &Request) -> bool {
-    let Typed { pieces, links, .. } = &request.typed;
-    let github = courier.remotes.github.as_ref();
-    pieces.iter().any(Piece::may_be_input)
-        || request.door == Door::Discord && !links.is_empty()
-        || github.is_some_and(|github| !attachments(github, links).is_empty())
-}
-
 pub async fn take(courier: &Courier, request: &Request, ask: &Ask) -> Result<Input> {
     let config = &courier.service.config;
     let (link, name) = match ask.subject.as_deref() {
-        Some(link) if is_link(link) => (Some(link), None),
-        name => (None, name),
+        Some(link) if gather::is_link(link) => (Some(link), None),
+        name => (None, name.map(str::to_owned)),
     };
-    let (pieces, may_quote) = gather(courier, request, link).await?;
-    let has_default = config.dialect.default_run.is_some();
+    let (pieces, may_quote) = gather::pieces(courier, request, link).await?;
+    let (command, dialect) = (ask.command.clone(), config.dialect.clone());
     // A large file takes a while, and other requests have a deadline.
-    let (name, command) = (name.map(str::to_owned), ask.command.clone());
-    let assemble =
-        move || intake::assemble(&pieces, name.as_deref(), command.as_deref(), has_default);
-    let file = tokio::task::spawn_blocking(assemble).await??;
-
-    // The same input has the same path, and so joins the same job.
-    let folder = (config.state.join("inputs")).join(files::key_of(&(&file.name, &file.text)));
-    let path = folder.join(&file.name);
-    std::fs::create_dir_all(&folder)?;
-    files::replace(&path, file.text.as_bytes())?;
-    let read = Reproducer::of_file(&path, &config.dialect).map_err(|error| {
-        let cause = error
-            .to_string()
-            .replace(&format!("{}/", folder.display()), "");
-        advise(cause, "mend its `RUN:` line, which is not given to a shell")
-    })?;
-    let Some(mut reproducer) = read.filter(Reproducer::is_untrusted) else {
-        let cause = "the input has no `RUN:` line that runs anything";
-        return Err(advise(
-            cause,
-            "give the command, as in `/bisect -- opt -O2 {}`",
-        ));
-    };
-    reproducer.name = file.name;
-    // What the build has is checked again when there is one.
-    vetting::check(&reproducer.lines, &config.dialect.sandbox, |_| true)
-        .map_err(|why| advise(why, "change the command"))?;
+    let (file, mut reproducer) = spawn_blocking(move || {
+        let has_default = dialect.default_run.is_some();
+        let file = intake::assemble(&pieces, name.as_deref(), command.as_deref(), has_default)?;
+        read(&file, &dialect).map(|reproducer| (file, reproducer))
+    })
+    .await??;
     probe::check_sandbox(&config.dialect.sandbox).await?;
+
+    let inputs = config.state.join("inputs");
+    let top = inputs.clone();
+    let path = spawn_blocking(move || store(&file, &top)).await??;
+    if let Err(error) = thin_out(courier, inputs).await {
+        tracing::warn!(error = format!("{error:#}"), "Could not remove old inputs");
+    }
+    reproducer.form = Form::Lit { path: path.clone() };
     Ok(Input {
         reproducer,
         path,
@@ -98,159 +61,99 @@ pub async fn take(courier: &Courier, request: &Request, ask: &Ask) -> Result<Inp
     })
 }
 
-/// The request's own pieces, and then those of the issue that it names or stands under.
-async fn gather(
-    courier: &Courier,
-    request: &Request,
-    link: Option<&str>,
-) -> Result<(Vec<Piece>, bool)> {
-    let mut typed = request.typed.clone();
-    if let (Door::Discord, Some(discord)) = (request.door, &courier.remotes.discord) {
-        for url in std::mem::take(&mut typed.links)
-            .iter()
-            .take(MOST_ATTACHMENTS)
-        {
-            let bytes = discord.attachment(url).await?;
-            typed.pieces.push(file_piece(&url.parse()?, &bytes)?);
-        }
-    }
-    let Some(github) = &courier.remotes.github else {
-        if link.is_some() {
-            let cause = "the bot is not set up to read GitHub";
-            return Err(advise(cause, "send the input itself, in a code block"));
-        }
-        let report = request
-            .issue
-            .as_deref()
-            .filter(|_| !comes_with(courier, request));
-        typed
-            .pieces
-            .extend(Typed::in_markdown(report.unwrap_or_default()).pieces);
-        return Ok((typed.pieces, true));
+/// From a scratch copy, so that what is refused is not kept.
+fn read(file: &Assembled, dialect: &Dialect) -> Result<Reproducer> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join(&file.name);
+    fs::write(&path, &file.text)?;
+    let read = Reproducer::of_file(&path, dialect).map_err(|error| {
+        let cause = (error.to_string()).replace(&format!("{}/", folder.path().display()), "");
+        advise(cause, "mend that line; no `RUN:` line is given to a shell")
+    })?;
+    let Some(reproducer) = read.filter(Reproducer::is_untrusted) else {
+        let cause = "the input has no `RUN:` line that runs anything";
+        let next_step = "give the command, as in `/bisect -- opt -O2 {}`";
+        return Err(advise(cause, next_step));
     };
-    let mut may_quote = true;
-    let report = match link {
-        Some(link) if link.parse().is_ok_and(|url| github.is_attachment(&url)) => {
-            typed.links.push(link.to_owned());
-            None
-        }
-        Some(_) if courier.is_limited(Door::GitHub).await? => {
-            return Err(Setback::Unknown("GitHub's rate limit is spent".into()).into());
-        }
-        Some(link) => {
-            let (body, is_public) = read_issue(github, link).await?;
-            may_quote = is_public || request.door == Door::GitHub;
-            Some(body)
-        }
-        None if request.door != Door::GitHub || comes_with(courier, request) => None,
-        None => match &request.issue {
-            Some(body) => Some(body.clone()),
-            None => Some(
-                body_at(
-                    github,
-                    &github.path(&format!("/issues/{}", request.channel)),
-                )
-                .await?,
-            ),
-        },
-    };
-    if let Some(report) = report.map(|body| Typed::in_markdown(&body)) {
-        typed.pieces.extend(report.pieces);
-        typed.links.extend(report.links);
+    // What the build has is checked again when there is one.
+    vetting::check(&reproducer.lines, &dialect.sandbox, |_| true)
+        .map_err(|why| advise(why, "change the command"))?;
+    let name = file.name.clone();
+    Ok(Reproducer { name, ..reproducer })
+}
+
+/// The same input has the same path, and so joins the same job.
+fn store(file: &Assembled, inputs: &Path) -> Result<PathBuf> {
+    let folder = inputs.join(files::key_of(&(&file.name, &file.text)));
+    let path = std::path::absolute(folder.join(&file.name))?;
+    fs::create_dir_all(&folder)?;
+    files::replace(&path, file.text.as_bytes())?;
+    Ok(path)
+}
+
+async fn thin_out(courier: &Courier, inputs: PathBuf) -> Result<()> {
+    let mut stored = spawn_blocking(move || newest_first(&inputs)).await??;
+    // Finding what is needed takes reading the corpus.
+    if past_the_limit(&stored, MOST_SPARE).is_empty() {
+        return Ok(());
     }
-    for url in attachments(github, &typed.links) {
-        // A report often has a large archive beside the few lines that matter.
-        let piece = match github.attachment(&url).await {
-            Err(setback) if !setback.is_lasting() => return Err(setback.into()),
-            fetched => fetched
-                .map_err(Into::into)
-                .and_then(|bytes| file_piece(&url, &bytes)),
+    let needed = needed_files(courier).await?;
+    spawn_blocking(move || {
+        let real = needed.iter().flat_map(|path| path.canonicalize());
+        let needed: HashSet<_> =
+            (real.filter_map(|path| Some(path.parent()?.to_owned()))).collect();
+        stored.retain(|(folder, _)| !needed.contains(folder));
+        let mut old = past_the_limit(&stored, MOST_SPARE).iter();
+        old.try_for_each(|(folder, _)| files::remove(folder))
+    })
+    .await?
+}
+
+/// Each input's folder, and its size.
+fn newest_first(inputs: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    let measure = |entry: fs::DirEntry| {
+        let files = fs::read_dir(entry.path()).ok()?.flatten();
+        let size = files.flat_map(|file| file.metadata()).map(|f| f.len());
+        Some((entry.path(), size.sum()))
+    };
+    let entries = fs::read_dir(inputs.canonicalize()?)?.flatten();
+    let mut stored: Vec<_> = entries.filter_map(measure).collect();
+    let time = |folder: &Path| folder.metadata().and_then(|found| found.modified()).ok();
+    stored.sort_by_cached_key(|(folder, _)| Reverse(time(folder)));
+    Ok(stored)
+}
+
+fn past_the_limit(stored: &[(PathBuf, u64)], (count, bytes): (usize, u64)) -> &[(PathBuf, u64)] {
+    let mut total = 0;
+    let fits = |(_, size): &&(PathBuf, u64)| {
+        total += size;
+        total <= bytes
+    };
+    &stored[stored.iter().take(count).take_while(fits).count()..]
+}
+
+/// Those of unfinished jobs and of the jobs of open regressions, and the corpus, which may link here.
+async fn needed_files(courier: &Courier) -> Result<Vec<PathBuf>> {
+    let mut needed = Vec::new();
+    for suite in corpus::suites(&courier.service) {
+        let entries = corpus::load(&courier.service, suite).await?;
+        needed.extend(entries.into_iter().map(|entry| entry.path));
+    }
+    let mut tx = courier.db.read().await?;
+    let (jobs, regressions) = (tx.unfinished_jobs().await?, tx.live_regressions().await?);
+    let of_regressions = regressions.iter().filter_map(|regression| regression.job);
+    for job in jobs.iter().map(|job| job.id).chain(of_regressions) {
+        let reproducers = match tx.work(job).await? {
+            Work::Bisect(order) => order.one_offs,
+            Work::Replay { reproducers, .. } => reproducers,
+            Work::Tip | Work::Fill(_) | Work::Suite(_) => continue,
         };
-        match piece {
-            Err(_) if typed.pieces.iter().any(Piece::may_be_input) => {}
-            piece => typed.pieces.push(piece?),
-        }
+        needed.extend(reproducers.into_iter().filter_map(|one| match one.form {
+            Form::Lit { path } => Some(path),
+            Form::Command { .. } => None,
+        }));
     }
-    Ok((typed.pieces, may_quote))
-}
-
-fn attachments(github: &GitHub, links: &[String]) -> Vec<Url> {
-    let urls = links.iter().flat_map(|link| link.parse());
-    let mut urls: Vec<Url> = urls.filter(|url| github.is_attachment(url)).collect();
-    urls.dedup();
-    urls.truncate(MOST_ATTACHMENTS);
-    urls
-}
-
-fn file_piece(url: &Url, bytes: &[u8]) -> Result<Piece> {
-    let name = url.path().rsplit('/').next().unwrap_or_default();
-    let text = text::decode(bytes);
-    if text.contains('\0') {
-        let cause = format!("`{}` is not text", clipped(name, 60));
-        return Err(advise(
-            cause,
-            "unpack archives, and turn bitcode into text with llvm-dis",
-        ));
-    }
-    Ok(Piece::file(name, &text))
-}
-
-/// Its text, and whether it is public. The bot's token may be able to read repositories that the
-/// user cannot, so of private ones only the reporting repository is read.
-async fn read_issue(github: &GitHub, link: &str) -> Result<(String, bool)> {
-    let next_step =
-        "link to an issue in the bot's repository or a public one, or send the input itself";
-    let refusal = || {
-        advise(
-            format!("`{}` is not an issue that can be read", clipped(link, 100)),
-            next_step,
-        )
-    };
-    let reference = Reference::of(link, &github.site, &github.repository).ok_or_else(refusal)?;
-    let home = format!("/repos/{}", reference.repository);
-    let is_public = match github.get(&home).await {
-        Err(Setback::Gone(_)) => false,
-        found => found?["private"] == false,
-    };
-    if !is_public
-        && !reference
-            .repository
-            .eq_ignore_ascii_case(&github.repository)
-    {
-        return Err(refusal());
-    }
-    match body_at(github, &format!("{home}{}", reference.path)).await {
-        Err(Setback::Gone(_)) => Err(refusal()),
-        body => Ok((body?, is_public)),
-    }
-}
-
-async fn body_at(github: &GitHub, path: &str) -> Result<String, Setback> {
-    let found = github.get(path).await?;
-    Ok(found["body"].as_str().unwrap_or_default().to_owned())
-}
-
-impl Reference {
-    /// From an address, `owner/name#12` or `#12`.
-    fn of(link: &str, site: &Url, own: &str) -> Option<Self> {
-        static LINK: LazyLock<Regex> = LazyLock::new(|| {
-            let address = r"https?://(?:www\.)?([^/]+)/([^/]+/[^/]+)/(?:issues|pull)/";
-            let end = r"(?:[/?][^#]*)?(?:#issuecomment-([0-9]+)|#.*)?";
-            Regex::new(&format!("^(?:{address}|([^#]*)#)([0-9]+){end}$")).expect("it is valid")
-        });
-        let found = LINK.captures(link)?;
-        let part = |group| found.get(group).map(|part| part.as_str());
-        if part(1).is_some_and(|host| host != site.authority()) {
-            return None;
-        }
-        let repository = part(2).or(part(3)).filter(|name| !name.is_empty());
-        let repository = repository.unwrap_or(own).to_owned();
-        let path = match part(5) {
-            Some(comment) => format!("/issues/comments/{comment}"),
-            None => format!("/issues/{}", part(4)?),
-        };
-        is_repository_name(&repository).then_some(Self { repository, path })
-    }
+    Ok(needed)
 }
 
 #[cfg(test)]
@@ -258,25 +161,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_link_to_an_issue_on_the_site_is_followed() {
-        let site = "https://github.com".parse().unwrap();
-        for (link, expected) in [
-            ("#12", Some("a/b/issues/12")),
-            ("c/d#3", Some("c/d/issues/3")),
-            (
-                "https://github.com/c/d/pull/3/files?w=1",
-                Some("c/d/issues/3"),
-            ),
-            (
-                "https://github.com/c/d/issues/3#issuecomment-9",
-                Some("c/d/issues/comments/9"),
-            ),
-            ("https://github.com.example.org/c/d/issues/3", None),
-            ("https://github.com/../user/issues/3", None),
-            ("https://example.org/crash.ll#1", None),
-        ] {
-            let found = Reference::of(link, &site, "a/b").map(|r| r.repository + &r.path);
-            assert_eq!(found.as_deref(), expected, "{link}");
-        }
+    fn both_the_count_and_the_size_are_bounded() {
+        let stored = [5, 5, 1, 1].map(|size| (PathBuf::new(), size));
+        let dropped = |limit| past_the_limit(&stored, limit).len();
+        assert_eq!([(4, 12), (3, 12), (4, 10)].map(dropped), [0, 1, 2]);
     }
 }

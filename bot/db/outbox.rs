@@ -29,6 +29,13 @@ pub struct Letter {
     pub is_pending: bool,
 }
 
+impl Letter {
+    /// The id of what is known to stand at the destination.
+    pub fn standing(&self) -> Option<&str> {
+        Some(self.receipt.as_ref()?.id.as_str()).filter(|id| !id.is_empty())
+    }
+}
+
 impl Tx {
     /// Asks for `post` to stand at the destination, in the place of any earlier one with this key.
     pub async fn post(&mut self, scope: &str, key: &str, post: &Post) -> Result<()> {
@@ -82,7 +89,8 @@ impl Tx {
 
     /// Records what is about to be sent for the first time, or with `None` that it did not arrive.
     pub async fn set_attempt(&mut self, id: i64, post: Option<&Post>, wait: i64) -> Result<()> {
-        let query = sqlx::query("UPDATE outbox SET sent = ?, not_before = ? WHERE id = ?");
+        let query =
+            sqlx::query("UPDATE outbox SET sent = ?, receipt = NULL, not_before = ? WHERE id = ?");
         let query = query.bind(post.map(Json)).bind(now() + wait).bind(id);
         query.execute(&mut *self.0).await?;
         Ok(())

@@ -42,7 +42,9 @@ impl Tx {
             "INSERT INTO requests (key, scope, channel, user, received, body)
              VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         );
-        let query = query.bind(&request.key).bind(scope).bind(&request.channel);
+        // What a dry run has seen is still new to a real one.
+        let key = format!("{scope}: {}", request.key);
+        let query = query.bind(key).bind(scope).bind(&request.channel);
         let query = query.bind(&request.user).bind(now()).bind(Json(request));
         Ok(query.execute(&mut *self.0).await?.rows_affected() > 0)
     }

@@ -10,6 +10,7 @@ use super::{Courier, Post, Receipt};
 use crate::db::Letter;
 use crate::remote::{CLOCK_SLACK, Called, GitHub, Setback, has_text, id_in};
 use crate::repo::{Id, Remote, says_it_reverts};
+use crate::report::JOINER;
 
 const MARKER_START: &str = "<!-- firstbad:";
 
@@ -54,7 +55,7 @@ pub(super) async fn create(courier: &Courier, post: &Post, marker: &str) -> Call
             });
             (format!("/statuses/{commit}"), status)
         }
-        Post::Revert(revert) if !revert.is_wanted => return Ok(Receipt::default()),
+        Post::Correction { .. } => return Ok(Receipt::default()),
         Post::Revert(revert) => {
             check_that_none_exists(github, revert).await?;
             push(courier, github, revert).await?;
@@ -91,27 +92,28 @@ pub(super) async fn find(
         },
         Post::Issue { .. } => format!("/issues?state=all&since={since}"),
         Post::Status { commit, .. } => format!("/commits/{commit}/statuses"),
+        Post::Correction { .. } => return Ok(None),
         Post::Revert(Revert { branch, .. }) => {
             let owner = github.repository.split('/').next().unwrap_or_default();
             format!("/pulls?state=all&head={owner}:{branch}")
         }
     };
-    let is_it = |item: &&Value| match post {
-        Post::Status { description, .. } => {
-            item["context"] == CONTEXT && item["description"] == **description
-        }
-        _ => has_text(&item["body"], marker),
-    };
     let listed = github.list(&github.path(&path)).await?;
-    // Another with the marker can only be a later copy.
-    let first = (listed.iter().filter(is_it)).min_by_key(|item| item["id"].as_u64());
-    first.map(|item| receipt_for(post, item)).transpose()
+    let (listed, age) = (listed.iter(), |item: &&Value| item["id"].as_u64());
+    let found = match post {
+        // Only the latest status counts.
+        Post::Status { description, .. } => (listed.filter(|item| item["context"] == CONTEXT))
+            .max_by_key(age)
+            .filter(|item| item["description"] == **description),
+        // Another with the marker can only be a later copy.
+        _ => (listed.filter(|item| has_text(&item["body"], marker))).min_by_key(age),
+    };
+    found.map(|item| receipt_for(post, item)).transpose()
 }
 
 pub(super) async fn edit(courier: &Courier, letter: &Letter, id: &str) -> Called<()> {
     let github = signed_in(&courier.remotes.github)?;
-    let (path, change) = match &letter.wanted {
-        _ if id.is_empty() => return Ok(()),
+    let (path, change) = match letter.wanted.content() {
         Post::Message { text, .. } | Post::PullComment { text, .. } => {
             let change = json!({ "body": marked(text, &letter.marker) });
             (format!("/issues/comments/{id}"), change)
@@ -119,19 +121,28 @@ pub(super) async fn edit(courier: &Courier, letter: &Letter, id: &str) -> Called
         Post::Issue { body, is_open, .. } => {
             // The title and the state are people's to change, but for when the failure comes or goes.
             let mut change = json!({ "body": marked(body, &letter.marker) });
-            if matches!(&letter.sent, Some(Post::Issue { is_open: was, .. }) if was != is_open) {
+            if matches!(letter.sent.as_ref().map(Post::content), Some(Post::Issue { is_open: was, .. }) if was != is_open)
+            {
                 change["state"] = json!(if *is_open { "open" } else { "closed" });
             }
             (format!("/issues/{id}"), change)
         }
-        Post::Revert(revert) if !revert.is_wanted => {
+        Post::Revert(_) if letter.wanted.is_correction() => {
             let path = format!("/pulls/{id}");
             if github.get(&github.path(&path)).await?["state"] == "closed" {
                 return Ok(());
             }
             (path, json!({ "state": "closed" }))
         }
-        Post::Status { .. } | Post::Revert(_) => return Ok(()),
+        // A status cannot be changed, but only followed by another.
+        status @ Post::Status { .. } => {
+            let marker = &letter.marker;
+            return match find(courier, status, marker, letter.created).await? {
+                Some(_) => Ok(()),
+                None => create(courier, status, marker).await.map(drop),
+            };
+        }
+        Post::Revert(_) | Post::Correction { .. } => return Ok(()),
     };
     let path = github.path(&path);
     github.send(Method::PATCH, &path, &change).await.map(drop)
@@ -144,8 +155,7 @@ fn marked(text: &str, marker: &str) -> String {
 fn receipt_for(post: &Post, item: &Value) -> Called<Receipt> {
     let id = match post {
         Post::Issue { .. } | Post::Revert(_) => id_in(&item["number"])?,
-        Post::Message { .. } | Post::PullComment { .. } => id_in(&item["id"])?,
-        Post::Status { .. } => String::new(),
+        _ => id_in(&item["id"])?,
     };
     let url = item["html_url"].as_str().map(str::to_owned);
     Ok(Receipt { id, url })
@@ -184,7 +194,7 @@ async fn check_that_none_exists(github: &GitHub, revert: &Revert) -> Called<()> 
 
 /// A title without the ` (#12)` that squashing adds, and without what was done to defuse it.
 fn without_number(title: &str) -> String {
-    let title = title.replace(super::markup::JOINER, "");
+    let title = title.replace(JOINER, "");
     let end = title.rfind(" (#").unwrap_or(title.len());
     title[..end].trim_end_matches('"').to_owned()
 }

@@ -8,14 +8,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::remote::Door;
-use crate::report::{self, Block};
+use crate::report::{self, Block, JOINER};
 use crate::text::clipped;
 
 /// A label, and an address of our own making or from a service's API.
 pub type Link = (&'static str, String);
-
-/// Invisible, and ends a name or a number as far as any of the services can tell.
-pub const JOINER: char = '\u{2060}';
 
 /// Each leaves room for the outbox's marker.
 fn most_characters(door: Door) -> usize {

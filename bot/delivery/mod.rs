@@ -5,6 +5,8 @@
 //! which makes it so. Any of them may therefore be cut short and repeated.
 
 mod announce;
+mod disclosure;
+mod endings;
 mod github;
 pub mod markup;
 mod outbox;
@@ -12,19 +14,22 @@ mod post;
 mod restraint;
 mod tracking;
 
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
 use crate::config::{ChannelOptions, Config, GitHubOptions, secrets};
 use crate::db::{Db, Tx, now};
 use crate::error::advise;
 use crate::remote::{Door, Remotes, Setback};
-use crate::report::{Block, Report};
+use crate::report::Block;
 use crate::service::Service;
+pub use disclosure::Disclosure;
 pub use github::is_our_own;
 pub use outbox::pause_before_retry;
 pub use post::{Post, Receipt};
@@ -90,7 +95,7 @@ impl Courier {
     ) {
         let mut changes = self.service.changes();
         loop {
-            if let Err(error) = work().await {
+            if let Err(error) = outliving_panics(work()).await {
                 tracing::warn!(error = format!("{error:#}"), "Delivery is held up");
                 tokio::time::sleep(Duration::from_secs(5)).await;
             }
@@ -152,28 +157,6 @@ impl Courier {
         }
     }
 
-    /// Whether everybody who reads a destination may see the corpus.
-    pub async fn is_private(&self, tx: &mut Tx, door: Door) -> Result<bool> {
-        Ok(match self.channels(door) {
-            Some(options) => options.private,
-            None => tx.memo(&self.scope(door), PRIVATE).await?.is_some(),
-        })
-    }
-
-    /// Every report passes through here on its way out. `may_quote` says that its input came from
-    /// the place that it goes to.
-    pub async fn censor(
-        &self,
-        tx: &mut Tx,
-        door: Door,
-        report: &Report,
-        may_quote: bool,
-    ) -> Result<Report> {
-        let shows_all = may_quote || self.is_private(tx, door).await?;
-        let delivery = &self.service.config.delivery;
-        Ok(report.for_posting(|name| shows_all || delivery.is_publishable(name)))
-    }
-
     /// `page` is a path on the dashboard, which is linked to if it has an address for others.
     pub fn render(&self, door: Door, blocks: &[Block], page: &str) -> String {
         let links = self.link("Details", page).into_iter().collect::<Vec<_>>();
@@ -202,6 +185,13 @@ impl Courier {
     }
 }
 
+/// A panic would end its task in silence, while the service went on acknowledging requests. All
+/// that the tasks share is in the database, so nothing is left half done.
+pub async fn outliving_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let ended = AssertUnwindSafe(work).catch_unwind().await;
+    ended.unwrap_or_else(|_| Err(anyhow!("firstbad panicked, which is a bug")))
+}
+
 /// Refuses a destination that nothing could be posted to.
 pub fn check_credentials(config: &Config, remotes: &Remotes) -> Result<()> {
     let delivery = &config.delivery;
@@ -222,4 +212,15 @@ pub fn check_credentials(config: &Config, remotes: &Remotes) -> Result<()> {
         format!("[{table}] names a destination, but {variable} is missing or malformed"),
         format!("set it or {variable}_FILE, or serve with --dry-run"),
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_an_error() {
+        let ended: Result<()> = outliving_panics(async { panic!("on purpose") }).await;
+        assert!(ended.unwrap_err().to_string().contains("panicked"));
+    }
 }

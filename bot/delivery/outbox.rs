@@ -67,20 +67,23 @@ async fn deliver(
     door: Door,
     letter: &Letter,
 ) -> Result<Called<(Post, Receipt)>> {
-    if let Some(receipt) = &letter.receipt {
+    if let (Some(receipt), Some(_)) = (&letter.receipt, letter.standing()) {
         return Ok(match edit(courier, door, letter, receipt).await {
             // What somebody has deleted stays deleted.
             Ok(()) | Err(Setback::Gone(_)) => Ok((letter.wanted.clone(), receipt.clone())),
             Err(setback) => Err(setback),
         });
     }
-    if let Some(sent) = &letter.sent {
+    if let (Some(sent), None) = (&letter.sent, &letter.receipt) {
         match find(courier, door, letter, sent).await {
             Ok(Some(receipt)) => return Ok(Ok((sent.clone(), receipt))),
             Err(setback) if !setback.is_lasting() => return Ok(Err(setback)),
             // Where the bot may never look, a lost verdict is worse than the chance of two.
             Ok(None) | Err(_) => {}
         }
+    }
+    if letter.wanted.is_correction() {
+        return Ok(Ok((letter.wanted.clone(), Receipt::default())));
     }
     let post = letter.wanted.as_created();
     record_attempt(courier, letter, Some(&post)).await?;
@@ -150,7 +153,8 @@ async fn find(
 
 async fn edit(courier: &Courier, door: Door, letter: &Letter, receipt: &Receipt) -> Called<()> {
     let Remotes { slack, discord, .. } = &courier.remotes;
-    let (Door::Slack | Door::Discord, Post::Message { channel, text, .. }) = (door, &letter.wanted)
+    let (Door::Slack | Door::Discord, Post::Message { channel, text, .. }) =
+        (door, letter.wanted.content())
     else {
         return github::edit(courier, letter, &receipt.id).await;
     };

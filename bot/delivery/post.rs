@@ -34,6 +34,11 @@ pub enum Post {
         text: String,
     },
     Revert(Revert),
+    /// Takes the place of the earlier post with its key, and is not made if that never arrived.
+    /// For a revert, it closes the pull request.
+    Correction {
+        post: Box<Post>,
+    },
 }
 
 /// A branch, and a draft pull request for it.
@@ -46,7 +51,6 @@ pub struct Revert {
     pub branch: String,
     pub title: String,
     pub body: String,
-    pub is_wanted: bool,
 }
 
 /// What a destination calls a post. The id is empty if there was nothing to post after all.
@@ -57,6 +61,23 @@ pub struct Receipt {
 }
 
 impl Post {
+    pub(super) fn into_correction(self) -> Self {
+        let post = Box::new(self);
+        Self::Correction { post }
+    }
+
+    pub(super) fn is_correction(&self) -> bool {
+        matches!(self, Self::Correction { .. })
+    }
+
+    /// What it says, whether or not it is a correction.
+    pub(super) fn content(&self) -> &Self {
+        match self {
+            Self::Correction { post } => post,
+            post => post,
+        }
+    }
+
     /// What creating it makes. An issue can only be closed afterwards.
     pub(super) fn as_created(&self) -> Self {
         let mut post = self.clone();
@@ -92,12 +113,13 @@ impl fmt::Display for Post {
             }
             Self::Revert(revert) => write!(
                 f,
-                "{} draft pull request from {}: {}\n{}",
-                state(revert.is_wanted),
-                revert.branch,
-                revert.title,
-                revert.body
+                "draft pull request from {}: {}\n{}",
+                revert.branch, revert.title, revert.body
             ),
+            Self::Correction { post } => match &**post {
+                Self::Revert(revert) => write!(f, "closing of the draft from {}", revert.branch),
+                post => write!(f, "correction of the {post}"),
+            },
         }
     }
 }

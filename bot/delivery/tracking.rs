@@ -2,7 +2,7 @@
 //!
 //! The tracking issue is written afresh from the regression each time, and so follows it. The
 //! status, the comment and the revert point at somebody's work: each is made once, unless
-//! `restraint` has a reason against it.
+//! `restraint` has a reason against it, and is corrected if the blame is taken back.
 
 use std::collections::HashSet;
 
@@ -11,13 +11,13 @@ use anyhow::{Context, Result};
 use super::markup::{self, Link};
 use super::post::Revert;
 use super::restraint::{self, Hold};
-use super::{Courier, Post};
+use super::{Courier, Post, endings};
 use crate::config::GitHubOptions;
-use crate::db::{Ending, Letter, Regression, Stage, Tracked};
+use crate::db::{Ending, Letter, Regression, Tracked};
 use crate::remote::Door;
 use crate::repo::Commit;
 use crate::report::{Block, Report, RevertStatus};
-use crate::text::{clipped, counted, first_line};
+use crate::text::{clipped, first_line};
 
 /// One culprit, with all that its posts are made from.
 struct Case<'a> {
@@ -35,8 +35,6 @@ struct Case<'a> {
 enum Part {
     Issue,
     Status,
-    /// The status that takes back the first.
-    Retraction,
     Comment,
     Revert,
 }
@@ -53,23 +51,12 @@ pub async fn update(courier: &Courier) -> Result<()> {
     for regression in missed {
         restraint::explain(courier, regression, Some(Hold::TipFixed.to_string())).await?;
     }
-    let all = db.read().await?.tracked(&scope).await?;
-    for mut tracked in all {
-        let is_blamed = |regression: &Regression| {
-            regression.state == Stage::Open
-                && regression
-                    .culprit()
-                    .is_some_and(|c| c.id == tracked.culprit)
-        };
-        if !live.iter().any(is_blamed) {
-            tracked.ending = Some(end(courier, &scope, &tracked).await?);
-        }
+    for tracked in endings::review(courier, &scope).await? {
         let mut tx = db.read().await?;
         let stored = tx.report(tracked.report).await?;
         let report = stored.context("a tracked report is gone")?.report;
-        let report = courier
-            .censor(&mut tx, Door::GitHub, &report, false)
-            .await?;
+        let disclosure = courier.disclosure(&mut tx, Door::GitHub).await?;
+        let report = disclosure.report(&report);
         drop(tx);
         let culprit = report
             .culprit()
@@ -123,27 +110,6 @@ async fn admit(courier: &Courier, scope: &str, live: &[Regression], cap: u32) ->
     Ok(())
 }
 
-/// An ending stands, even if the regression reopens for another culprit. Only its fix may be added.
-async fn end(courier: &Courier, scope: &str, tracked: &Tracked) -> Result<Ending> {
-    let db = &courier.db;
-    let regression = db
-        .read()
-        .await?
-        .regression_or_heir(tracked.regression)
-        .await?;
-    let regression = regression.filter(|r| r.culprit().is_some_and(|c| c.id == tracked.culprit));
-    let ending = match (&tracked.ending, regression.map(|r| (r.state, r.fixed_by))) {
-        (Some(Ending::Fixed(None)), Some((Stage::Closed, fix @ Some(_)))) => Ending::Fixed(fix),
-        (Some(ending), _) => return Ok(ending.clone()),
-        (None, Some((Stage::Closed, fix))) => Ending::Fixed(fix),
-        (None, Some((Stage::Accepted, _))) => Ending::Accepted,
-        (None, _) => Ending::Withdrawn,
-    };
-    let mut tx = db.write().await?;
-    tx.end_tracking(scope, &tracked.culprit, &ending).await?;
-    tx.commit().await.map(|()| ending)
-}
-
 impl Case<'_> {
     async fn update(&self) -> Result<()> {
         let missing = self.missing().await?;
@@ -161,13 +127,15 @@ impl Case<'_> {
             self.letter(Part::Revert).await?,
         );
         // The others link to the issue, and so wait for the first attempt at it.
-        let is_issue_tried = !self.options.issues
-            || (issue.as_ref())
-                .is_some_and(|i| i.receipt.is_some() || i.tries >= 3 || i.is_given_up);
+        let is_tried = |issue: &Letter| {
+            !issue.wanted.is_correction()
+                && (issue.standing().is_some() || !issue.is_pending || issue.tries >= 3)
+        };
+        let is_issue_tried = !self.options.issues || issue.as_ref().is_some_and(is_tried);
+        let links = self.links("Tracking issue", issue.as_ref());
         match &self.tracked.ending {
-            Some(ending) => self.take_back(ending, revert.as_ref()).await?,
+            Some(ending) => self.take_back(ending, &links).await?,
             None if hold.is_none() && is_issue_tried => {
-                let links = self.links("Tracking issue", issue.as_ref());
                 for part in missing {
                     self.post(part, &self.compose(part, &links).await?).await?;
                 }
@@ -195,7 +163,7 @@ impl Case<'_> {
         }
     }
 
-    /// The parts that are switched on, and have yet to be made.
+    /// The parts that are switched on, and have yet to be made or were taken back.
     async fn missing(&self) -> Result<Vec<Part>> {
         let mut missing = Vec::new();
         for (part, is_wanted) in [
@@ -203,28 +171,33 @@ impl Case<'_> {
             (Part::Comment, self.options.pr_comment),
             (Part::Revert, self.options.revert_pr && self.is_verified),
         ] {
-            if is_wanted && self.letter(part).await?.is_none() {
+            // A draft that has been closed is not opened again, since people may have closed it.
+            let is_due = |letter: Letter| {
+                let is_closed_draft = matches!(part, Part::Revert) && letter.standing().is_some();
+                self.tracked.ending.is_none() && letter.wanted.is_correction() && !is_closed_draft
+            };
+            if is_wanted && self.letter(part).await?.is_none_or(is_due) {
                 missing.push(part);
             }
         }
         Ok(missing)
     }
 
-    async fn take_back(&self, ending: &Ending, revert: Option<&Letter>) -> Result<()> {
-        if let Some(Post::Revert(revert)) = revert.map(|letter| &letter.wanted)
-            && revert.is_wanted
-        {
-            let mut revert = revert.clone();
-            revert.is_wanted = false;
-            self.post(Part::Revert, &Post::Revert(revert)).await?;
-        }
-        // A commit that was fixed later did still break something.
-        if !matches!(ending, Ending::Fixed(_))
-            && self.letter(Part::Status).await?.is_some()
-            && self.letter(Part::Retraction).await?.is_none()
-        {
-            let status = self.status(false, &ending_in_words(ending), &[]);
-            self.post(Part::Retraction, &status).await?;
+    async fn take_back(&self, ending: &Ending, links: &[Link]) -> Result<()> {
+        let words = endings::in_words(ending);
+        for part in [Part::Status, Part::Comment, Part::Revert] {
+            let Some(letter) = self.letter(part).await? else {
+                continue;
+            };
+            let post = match part {
+                _ if letter.wanted.is_correction() => continue,
+                Part::Revert => letter.wanted,
+                // A commit that was fixed later did still break something.
+                _ if matches!(ending, Ending::Fixed(_)) => continue,
+                Part::Status => self.status(false, &words, links),
+                _ => self.comment(&[Block::Paragraph(words.clone())], links),
+            };
+            self.post(part, &post.into_correction()).await?;
         }
         Ok(())
     }
@@ -234,7 +207,7 @@ impl Case<'_> {
         let undelivered = revert.filter(|letter| letter.is_pending && letter.receipt.is_none());
         let undelivered = undelivered.and_then(|letter| letter.error.as_ref());
         let news = [
-            ending.map(ending_in_words),
+            ending.map(endings::in_words),
             held_back.map(|why| format!("firstbad holds back from doing more: {why}.")),
             undelivered.map(|error| format!("The revert has yet to be proposed: {error}.")),
         ];
@@ -242,21 +215,21 @@ impl Case<'_> {
         blocks.extend(self.report.in_full());
         let links = self.links("Draft revert", revert);
         let Commit { id, subject, .. } = &self.culprit;
-        Post::Issue {
+        let issue = Post::Issue {
             title: markup::title(&format!("Regression in {}: {subject}", id.short())),
             body: self.courier.render_with(Door::GitHub, &blocks, &links),
             is_open: ending.is_none(),
+        };
+        match ending {
+            None | Some(Ending::Fixed(_)) => issue,
+            Some(Ending::Accepted | Ending::Withdrawn) => issue.into_correction(),
         }
     }
 
     async fn compose(&self, part: Part, links: &[Link]) -> Result<Post> {
-        let render = |blocks: &[Block]| self.courier.render_with(Door::GitHub, blocks, links);
         let culprit = self.culprit.id.clone();
         Ok(match part {
-            Part::Comment => Post::PullComment {
-                commit: culprit,
-                text: render(&self.report.in_full()),
-            },
+            Part::Comment => self.comment(&self.report.in_full(), links),
             Part::Revert => {
                 // On the very commit on which it was verified.
                 let (repo, tip) = (self.courier.service.repo.reader()?, &self.report.new);
@@ -265,27 +238,29 @@ impl Case<'_> {
                 let message = self.report.revert_message().unwrap_or_default();
                 let message = self.courier.without_local_paths(&message);
                 let intro = format!("This reverts commit {culprit}. firstbad never merges it.");
-                let blocks = [Block::Paragraph(intro)]
-                    .into_iter()
-                    .chain(self.report.blocks());
+                let mut blocks = self.report.blocks();
+                blocks.insert(0, Block::Paragraph(intro));
                 Post::Revert(Revert {
                     commit: repo.commit_tree(&tree, tip, &message).await?,
                     base: self.courier.service.branch.clone(),
                     branch: format!("firstbad/revert-{}", culprit.short()),
                     title: markup::title(first_line(&message)),
-                    body: render(&blocks.collect::<Vec<_>>()),
-                    is_wanted: true,
+                    body: self.courier.render_with(Door::GitHub, &blocks, links),
                     culprit,
                 })
             }
             _ => {
-                let what = match self.report.failures.as_slice() {
-                    [only] => only.reproducer.clone(),
-                    several => counted(several.len(), "reproducer"),
-                };
+                let what = self.report.what_fails();
                 self.status(true, &format!("Breaks {what}"), links)
             }
         })
+    }
+
+    fn comment(&self, blocks: &[Block], links: &[Link]) -> Post {
+        Post::PullComment {
+            commit: self.culprit.id.clone(),
+            text: self.courier.render_with(Door::GitHub, blocks, links),
+        }
     }
 
     fn status(&self, is_failure: bool, description: &str, links: &[Link]) -> Post {
@@ -321,14 +296,5 @@ impl Case<'_> {
         let mut tx = self.courier.db.write().await?;
         tx.post(self.scope, &self.key(part), post).await?;
         tx.commit().await
-    }
-}
-
-fn ending_in_words(ending: &Ending) -> String {
-    match ending {
-        Ending::Fixed(Some(fix)) => format!("Fixed by {} {}", fix.id.short(), fix.subject),
-        Ending::Fixed(None) => "It no longer fails.".to_owned(),
-        Ending::Accepted => "Accepted as intended.".to_owned(),
-        Ending::Withdrawn => "This commit is no longer blamed, or has left the branch.".to_owned(),
     }
 }

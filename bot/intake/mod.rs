@@ -22,7 +22,7 @@ use crate::reduce::{self, Case, Lab, Side};
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 use command::Command;
-pub use pasted::{Piece, assemble};
+pub use pasted::{Assembled, Piece, assemble};
 use toolchain::Toolchain;
 
 pub struct Request {

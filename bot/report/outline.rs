@@ -65,12 +65,17 @@ pub fn of(report: &Report) -> Vec<Block> {
 }
 
 impl Report {
-    /// The answer in one line.
-    pub fn headline(&self) -> String {
-        let what = match self.failures.as_slice() {
+    /// The reproducer's name, or how many there are.
+    pub fn what_fails(&self) -> String {
+        match self.failures.as_slice() {
             [only] => only.reproducer.clone(),
             several => counted(several.len(), "reproducer"),
-        };
+        }
+    }
+
+    /// The answer in one line.
+    pub fn headline(&self) -> String {
+        let what = self.what_fails();
         match (&self.outcome, self.goal) {
             (Outcome::Culprit(culprit), Goal::Break) => {
                 format!("Culprit: {}", one_line(&culprit.commit))

@@ -22,7 +22,7 @@ impl Report {
         let mut withheld = failures.filter(|f| !may_show(&f.reproducer)).peekable();
         if withheld.peek().is_some() {
             let note = "Inputs and logs that are not marked publishable are left out.";
-            (report.notes, report.build_command) = (vec![note.to_owned()], None);
+            report.notes = vec![note.to_owned()];
         }
         for failure in withheld {
             (failure.commands, failure.expected_output) = (Vec::new(), None);

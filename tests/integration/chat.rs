@@ -248,6 +248,13 @@ fn mistakes_limits_and_the_other_verbs() {
     told("crash.c ..side", "`side` is not a commit of main");
     told("```// RUN: sh -c 'cc %s'```", "may not run `sh`");
     told("https://example.org/crash.c", "is not an issue");
+    let both = "try `/bisect fix corpus/crash.c` alone, or `/bisect fix -- cc -O1 {}` with";
+    told("fix crash.c -- cc -O1 {}", both);
+    told("crash.c ```// RUN: cc %s```", "cannot take a code block");
+    let (wide, many) = ("x".repeat(3000), "%{a}".repeat(3000));
+    let vast = format!("```// DEFINE: %{{a}} = {wide}\n// RUN: cc {many}```");
+    told(&vast, "4 MiB of commands");
+    assert!(!toy.path("state/inputs").exists());
     told("crash.c", "Queued as job ");
     told("corpus/crash.c", "Joined job ");
     told("good.c", "limit of 1 jobs in the queue");
@@ -281,22 +288,107 @@ fn a_dry_run_shows_what_it_would_post() {
         StandIn::start(),
     );
     let served = stand_in.serve(&toy, &["--dry-run"]);
-    for request in from_each_door(&stand_in, "crash.c") {
+    let [comment, slack, discord] = from_each_door(&stand_in, "crash.c");
+    for request in [&comment, &slack, &discord] {
         request.send(&served);
     }
     await_empty_outbox(&toy);
     let shown = Ran::of(&mut toy.firstbad(&["outbox"])).stdout;
     assert_eq!(shown.matches("Revert: verified").count(), 3);
     assert!(shown.contains("Width == 32") && shown.contains("not sent"));
+    // The reproducer is publishable, and the build is not.
+    assert!(shown.contains("git checkout") && !shown.contains("build.sh"));
     served.terminate();
+    assert!(stand_in.world().items.iter().all(|item| !item.is_bots));
 
-    let _served = stand_in.serve(&toy, &[]);
+    // The comment has yet to be answered, and nothing that the dry run made is sent.
+    let served = stand_in.serve(&toy, &[]);
+    comment.send(&served);
+    stand_in.await_post("comments 7", &toy.commits[2]);
+    await_empty_outbox(&toy);
+    let posted = stand_in.world().items.iter().filter(|i| i.is_bots).count();
+    assert_eq!(posted, 2);
+}
+
+#[test]
+fn a_failed_builds_log_goes_only_to_a_private_place() {
+    let mut toy = project();
+    toy.extend(1, |_, files| {
+        files.set("build.sh", "echo inner-workings; exit 1")
+    });
+    let tables = format!("{DOORS}private = true");
+    configure(&toy, "publishable = ['corpus/*']", &tables);
+    let stand_in = StandIn::start();
+    let served = stand_in.serve(&toy, &[]);
+    for request in from_each_door(&stand_in, "crash.c") {
+        request.send(&served);
+    }
+    for channel in CHANNELS {
+        let post = stand_in.await_post(channel, "does not build").to_string();
+        assert_eq!(post.contains("inner-workings"), channel == "discord 1");
+    }
+}
+
+#[test]
+fn polling_runs_no_comment_that_was_edited() {
+    let (toy, stand_in) = (broken("", DOORS), StandIn::start());
+    stand_in.comment("writer", "/bisect crash.c");
+    let later = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(1);
+    stand_in.world().items[0].value["updated_at"] = json!(later);
     stand_in.comment("writer", "/bisect help");
+    let _served = stand_in.serve(&toy, &[]);
     stand_in.await_post("comments 7", "/bisect NAME");
-    assert_eq!(
-        stand_in.world().items.iter().filter(|i| i.is_bots).count(),
-        1
-    );
+    assert_eq!(query(&toy, "SELECT outcome FROM requests"), ["answered"]);
+}
+
+#[test]
+fn a_request_that_the_service_keeps_dying_of_is_given_up() {
+    let (toy, stand_in) = (broken("", DOORS), StandIn::start());
+    // The service is killed each time that it asks who this is.
+    stand_in.comment("silent", "/bisect crash.c");
+    let asked = || {
+        let calls = stand_in.world().calls.clone();
+        let paths = calls.iter().map(|call| text(&call["path"]));
+        paths.filter(|path| path.contains("/silent/")).count()
+    };
+    for tries in 1..=3 {
+        let _served = stand_in.serve(&toy, &[]);
+        eventually(|| asked() == tries);
+    }
+    stand_in.comment("writer", "/bisect help");
+    let _served = stand_in.serve(&toy, &[]);
+    stand_in.await_post("comments 7", "stopped 3 times");
+    stand_in.await_post("comments 7", "/bisect NAME");
+    assert_eq!(asked(), 3);
+}
+
+#[test]
+#[ignore = "needs bubblewrap; run .ci/full"]
+fn old_inputs_go_but_for_those_that_are_needed() {
+    let (toy, stand_in) = (broken("", DOORS), StandIn::start());
+    toy.write("hold", "");
+    let served = stand_in.serve(&toy, &[]);
+    let stored = || -> Vec<_> {
+        let folders = fs::read_dir(toy.path("state/inputs")).into_iter().flatten();
+        folders.map(|entry| entry.unwrap().path()).collect()
+    };
+    let send = |text: &str, jobs: usize| {
+        Signed::slack("U1", &format!("```// RUN: cc %s\n{text}```")).send(&served);
+        eventually(|| jobs_asked_for(&toy) == jobs);
+    };
+    send("queued", 1);
+    let queued = stored().remove(0);
+    let linked = toy.write("state/inputs/linked/a.c", "// RUN: cc %s\n");
+    std::os::unix::fs::symlink(&linked, toy.path("corpus/a.c")).unwrap();
+    let oldest = toy.write("state/inputs/oldest/a.c", "");
+    let folder = fs::File::open(oldest.parent().unwrap()).unwrap();
+    folder.set_modified(std::time::UNIX_EPOCH).unwrap();
+    for n in 0..1005 {
+        toy.write(&format!("state/inputs/{n}/a.c"), "");
+    }
+    send("new", 2);
+    assert!(queued.exists() && linked.exists() && !oldest.exists());
+    assert_eq!(stored().len(), 1002);
 }
 
 #[test]

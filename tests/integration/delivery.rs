@@ -65,7 +65,10 @@ fn a_culprit_gets_one_of_each_and_its_fix_closes_them() {
     let branch = text(&pull["head"]);
     assert_eq!(in_remote(&["diff", &toy.commits[1], &branch]), "");
     let message = in_remote(&["log", "-1", "--format=%B", &branch]);
-    assert!(message.starts_with("Revert \"Fixes issue #2"), "{message}");
+    assert!(
+        message.starts_with("Revert \"Fixes #\u{2060}2, says @\u{2060}all"),
+        "{message}"
+    );
     stand_in.await_post("issues", &text(&pull["html_url"]));
     drop(served);
 
@@ -85,10 +88,65 @@ fn a_culprit_gets_one_of_each_and_its_fix_closes_them() {
     let posts = world.items.iter().map(|item| item.value.to_string());
     for post in posts.chain([message]) {
         assert!(
-            !post.contains("private-flag") && !post.contains("Width"),
+            !["private-flag", "Width", "build.sh"]
+                .iter()
+                .any(|part| post.contains(part)),
             "{post}"
         );
     }
+}
+
+#[test]
+fn a_blame_is_taken_back_everywhere_and_can_be_laid_again() {
+    let mut toy = reporting(&format!("{ANY_AGE}[slack]\nannounce = 'C9'"));
+    let stand_in = StandIn::start();
+    let _served = stand_in.serve(&toy, &[]);
+    settled(&toy);
+    // The draft is still waiting to go out when the culprit leaves the branch.
+    stand_in.fail("pulls", &[Fault::Status(403); 100]);
+    land(&mut toy, 1, |n, files| with_bug(n, files, true));
+    let culprit = toy.commits[1].clone();
+    let statuses = format!("statuses {culprit}");
+    for list in [&statuses, "comments 9", "slack C9"] {
+        stand_in.await_post(
+            list,
+            if list == statuses {
+                "failure"
+            } else {
+                &culprit
+            },
+        );
+    }
+    let states = || -> Vec<String> {
+        let posts = stand_in.posts(&statuses, "");
+        posts.iter().map(|status| text(&status["state"])).collect()
+    };
+
+    // Another commit with the same fault takes its place, so the regression stays open.
+    let mut files = crate::toy::Files::usual(2);
+    with_bug(2, &mut files, true);
+    let other = toy.commit(Some(&toy.commits[0]), &files);
+    toy.write("hold", "");
+    toy.git(&["update-ref", "refs/heads/main", &other]);
+    for list in ["issues", &statuses, "comments 9", "slack C9"] {
+        stand_in.await_post(list, "no longer blamed");
+    }
+    await_empty_outbox(&toy);
+    assert_eq!(states(), ["failure", "success"]);
+    assert!(stand_in.posts("comments 9", "Culprit").is_empty());
+    assert!(stand_in.posts("slack C9", "Culprit").is_empty());
+    assert!(stand_in.posts("pulls", "").is_empty());
+
+    stand_in.fail("pulls", &[]);
+    toy.git(&["update-ref", "refs/heads/main", &culprit]);
+    until(&toy, |status| status["tip"] == culprit);
+    fs::remove_file(toy.path("hold")).unwrap();
+    stand_in.await_post("pulls", &culprit);
+    stand_in.await_post("comments 9", "Culprit");
+    await_empty_outbox(&toy);
+    assert_eq!(states(), ["failure", "success", "failure"]);
+    assert_eq!(stand_in.posts("comments 9", "").len(), 1);
+    assert_eq!(stand_in.await_post("issues", &culprit)["state"], "open");
 }
 
 /// Lands commits that `edit` makes, and waits for the issue to give the reason.

@@ -222,6 +222,7 @@ impl World {
             ("POST", [.., "issues", number, "comments"]) => format!("comments {number}"),
             ("POST", [.., "statuses", commit]) => format!("statuses {commit}"),
             ("POST", [.., "cc", list @ ("issues" | "pulls")]) => (*list).to_owned(),
+            ("GET", [.., "silent", "permission"]) => return (().into_response(), Fault::Silence),
             _ => return (self.answer(method, &path, uri, &body), Fault::None),
         };
         let fault = self.faults.get_mut(&list).and_then(VecDeque::pop_front);
