@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::typed::Typed;
 use super::{Chat, Request};
 use crate::db::now;
-use crate::delivery::{Courier, PRIVATE, is_our_own, outliving_panics};
+use crate::delivery::{Courier, is_our_own, outliving_panics};
 use crate::remote::{Door, GitHub, Setback, id_in};
 
 /// The memo that says when the repository was first served. Older comments were not meant for us.
@@ -109,7 +109,7 @@ async fn poll_once(chat: &Chat, github: &GitHub, privacy_checked: &mut i64) -> R
     }
     let mut result = read_comments(chat, github).await;
     if result.is_ok() && now() - *privacy_checked > PRIVACY_LASTS {
-        result = check_privacy(courier, github).await;
+        result = courier.check_privacy(github).await;
         *privacy_checked = now();
     }
     if let Some(setback) = result
@@ -156,13 +156,4 @@ async fn read_comments(chat: &Chat, github: &GitHub) -> Result<()> {
         tx.commit().await?;
     }
     Ok(())
-}
-
-/// Until it is known to be private, it counts as public.
-async fn check_privacy(courier: &Courier, github: &GitHub) -> Result<()> {
-    let is_private = github.get(&github.path("")).await?["private"] == true;
-    let (mut tx, scope) = (courier.db.write().await?, courier.scope(Door::GitHub));
-    tx.set_memo(&scope, PRIVATE, is_private.then_some(1))
-        .await?;
-    tx.commit().await
 }

@@ -11,7 +11,7 @@ use crate::error::{Advice, advise};
 use crate::remote::{Door, Setback};
 use crate::report::Block;
 
-/// For a request that needs an answer from a service: about an hour.
+/// For a request that needs an answer from a service: about half an hour.
 const MOST_TRIES: u32 = 20;
 
 /// A request is given up once this many tries at it have ended with the service.

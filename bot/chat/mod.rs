@@ -2,8 +2,8 @@
 //!
 //! A door (`web/hooks`, or the polling in `comments`) turns what was `typed` into a [`Request`],
 //! which is stored before it is acknowledged. The `desk` takes each in turn: it asks who may, reads
-//! the `grammar`, and carries out the `commands`, perhaps with a new `input` made of what `gather`
-//! finds. `follow` then keeps the channel told of the job.
+//! the `grammar`, and carries out the `commands`, on what `lookup` finds or on a new `input` made of
+//! what `gather` finds. `follow` then keeps the channel told of the job.
 
 mod commands;
 pub mod comments;
@@ -12,6 +12,8 @@ mod follow;
 mod gather;
 mod grammar;
 mod input;
+mod lookup;
+mod retention;
 pub mod typed;
 
 use std::collections::HashMap;

@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 
-use super::{Courier, PRIVATE};
+use super::Courier;
 use crate::config::Delivery;
 use crate::db::Tx;
-use crate::remote::Door;
+use crate::remote::{Door, GitHub};
 use crate::report::Report;
 use crate::service::corpus::BUILD;
 use crate::text::first_line;
+
+/// The memo that says that the reporting repository was private when it was last looked at.
+const PRIVATE: &str = "private";
 
 /// Every report and every error passes through one of these on its way out.
 pub struct Disclosure<'a> {
@@ -20,6 +23,15 @@ pub struct Disclosure<'a> {
 }
 
 impl Courier {
+    /// Until the reporting repository is known to be private, it counts as public.
+    pub async fn check_privacy(&self, github: &GitHub) -> Result<()> {
+        let is_private = github.get(&github.path("")).await?["private"] == true;
+        let (mut tx, scope) = (self.db.write().await?, self.scope(Door::GitHub));
+        tx.set_memo(&scope, PRIVATE, is_private.then_some(1))
+            .await?;
+        tx.commit().await
+    }
+
     pub async fn disclosure(&self, tx: &mut Tx, door: Door) -> Result<Disclosure<'_>> {
         let is_private = match self.channels(door) {
             Some(options) => options.private,

@@ -4,11 +4,10 @@ use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::outbox::signed_in;
 use super::post::Revert;
 use super::{Courier, Post, Receipt};
 use crate::db::Letter;
-use crate::remote::{CLOCK_SLACK, Called, GitHub, Setback, has_text, id_in};
+use crate::remote::{CLOCK_SLACK, Called, GitHub, Setback, has_text, id_in, signed_in};
 use crate::repo::{Id, Remote, says_it_reverts};
 use crate::report::JOINER;
 

@@ -3,8 +3,12 @@
 //! Nothing here sends at the moment when something happens. `tracking`, `announce` and the chat
 //! work out from the database what should stand at each destination, and put that in the `outbox`,
 //! which makes it so. Any of them may therefore be cut short and repeated.
+//!
+//! On its way a text passes through `disclosure`, for what may be shown, and `markup`.
 
 mod announce;
+mod case;
+mod channels;
 mod disclosure;
 mod endings;
 mod github;
@@ -44,9 +48,6 @@ pub struct Courier {
 
 /// The memo that says until when a service is not to be called.
 const LIMITED: &str = "limited until";
-
-/// The memo that says that the reporting repository was private when it was last looked at.
-pub const PRIVATE: &str = "private";
 
 /// A burst of changes is dealt with at once.
 const SETTLING: Duration = Duration::from_millis(100);

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Courier, Post, Receipt, github};
+use super::{Courier, Post, Receipt, channels, github};
 use crate::db::Letter;
-use crate::remote::{Called, Door, Remotes, Setback};
+use crate::remote::{Called, Door, Setback};
 
 /// All three services ask for about this much between writes.
 const PACE: Duration = Duration::from_secs(1);
@@ -67,15 +67,24 @@ async fn deliver(
     door: Door,
     letter: &Letter,
 ) -> Result<Called<(Post, Receipt)>> {
-    if let (Some(receipt), Some(_)) = (&letter.receipt, letter.standing()) {
-        return Ok(match edit(courier, door, letter, receipt).await {
+    let (marker, since) = (&letter.marker, letter.created);
+    if let (Some(receipt), Some(id)) = (&letter.receipt, letter.standing()) {
+        let edited = match door {
+            Door::GitHub => github::edit(courier, letter, id).await,
+            _ => channels::edit(courier, door, letter, id).await,
+        };
+        return Ok(match edited {
             // What somebody has deleted stays deleted.
             Ok(()) | Err(Setback::Gone(_)) => Ok((letter.wanted.clone(), receipt.clone())),
             Err(setback) => Err(setback),
         });
     }
     if let (Some(sent), None) = (&letter.sent, &letter.receipt) {
-        match find(courier, door, letter, sent).await {
+        let found = match door {
+            Door::GitHub => github::find(courier, sent, marker, since).await,
+            _ => channels::find(courier, door, sent, marker, since).await,
+        };
+        match found {
             Ok(Some(receipt)) => return Ok(Ok((sent.clone(), receipt))),
             Err(setback) if !setback.is_lasting() => return Ok(Err(setback)),
             // Where the bot may never look, a lost verdict is worse than the chance of two.
@@ -87,7 +96,10 @@ async fn deliver(
     }
     let post = letter.wanted.as_created();
     record_attempt(courier, letter, Some(&post)).await?;
-    let created = create(courier, door, &post, &letter.marker).await;
+    let created = match door {
+        Door::GitHub => github::create(courier, &post, marker).await,
+        _ => channels::create(courier, door, &post, marker).await,
+    };
     match &created {
         Ok(_) => {}
         // Again, so that its time to show counts from now.
@@ -102,77 +114,4 @@ async fn record_attempt(courier: &Courier, letter: &Letter, post: Option<&Post>)
     let mut tx = courier.db.write().await?;
     tx.set_attempt(letter.id, post, wait).await?;
     tx.commit().await
-}
-
-async fn create(courier: &Courier, door: Door, post: &Post, marker: &str) -> Called<Receipt> {
-    let Remotes { slack, discord, .. } = &courier.remotes;
-    let (
-        Door::Slack | Door::Discord,
-        Post::Message {
-            channel,
-            user,
-            text,
-        },
-    ) = (door, post)
-    else {
-        return github::create(courier, post, marker).await;
-    };
-    let text = marked(door, text, marker);
-    let id = match door {
-        Door::Slack => {
-            signed_in(slack)?
-                .post(channel, user.as_deref(), &text)
-                .await
-        }
-        _ => signed_in(discord)?.post(channel, &text, marker).await,
-    };
-    Ok(Receipt { id: id?, url: None })
-}
-
-async fn find(
-    courier: &Courier,
-    door: Door,
-    letter: &Letter,
-    post: &Post,
-) -> Called<Option<Receipt>> {
-    let Remotes { slack, discord, .. } = &courier.remotes;
-    let (marker, since) = (&letter.marker, letter.created);
-    let (Door::Slack | Door::Discord, Post::Message { channel, user, .. }) = (door, post) else {
-        return github::find(courier, post, marker, since).await;
-    };
-    let id = match door {
-        Door::Slack => {
-            signed_in(slack)?
-                .find(channel, user.as_deref(), marker, since)
-                .await
-        }
-        _ => signed_in(discord)?.find(channel, marker, since).await,
-    };
-    Ok(id?.map(|id| Receipt { id, url: None }))
-}
-
-async fn edit(courier: &Courier, door: Door, letter: &Letter, receipt: &Receipt) -> Called<()> {
-    let Remotes { slack, discord, .. } = &courier.remotes;
-    let (Door::Slack | Door::Discord, Post::Message { channel, text, .. }) =
-        (door, letter.wanted.content())
-    else {
-        return github::edit(courier, letter, &receipt.id).await;
-    };
-    let text = marked(door, text, &letter.marker);
-    match door {
-        Door::Slack => signed_in(slack)?.edit(&receipt.id, &text).await,
-        _ => signed_in(discord)?.edit(channel, &receipt.id, &text).await,
-    }
-}
-
-/// Neither chat has text that is hidden, so the marker is a footnote.
-fn marked(door: Door, text: &str, marker: &str) -> String {
-    match door {
-        Door::Discord => format!("{text}\n-# firstbad {marker}"),
-        _ => format!("{text}\n_firstbad {marker}_"),
-    }
-}
-
-pub(super) fn signed_in<T>(client: &Option<T>) -> Called<&T> {
-    (client.as_ref()).ok_or_else(|| Setback::Forbidden("the bot has no token".into()))
 }

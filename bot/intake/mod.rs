@@ -2,13 +2,15 @@
 //!
 //! `log` and `recorded` find the `command` that failed. `capture` makes a case of it that needs
 //! nothing from this machine but the compiler (`toolchain`), and `lower` takes a clang crash down
-//! to IR. `pasted` is apart, for input that is not trusted. `docs/intake.md` describes the whole.
+//! to IR. `pasted` and `piece` are apart, for input that is not trusted. `docs/intake.md` describes
+//! the whole.
 
 mod capture;
 mod command;
 mod log;
 mod lower;
 mod pasted;
+mod piece;
 mod recorded;
 mod toolchain;
 
@@ -22,7 +24,8 @@ use crate::reduce::{self, Case, Lab, Side};
 use crate::signature::Signature;
 use crate::verdict::Verdict;
 use command::Command;
-pub use pasted::{Assembled, Piece, assemble};
+pub use pasted::{Assembled, assemble};
+pub use piece::Piece;
 use toolchain::Toolchain;
 
 pub struct Request {

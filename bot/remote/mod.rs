@@ -140,6 +140,11 @@ impl Reply {
     }
 }
 
+/// One of the [`Remotes`], if it has its credentials.
+pub fn signed_in<T>(client: &Option<T>) -> Called<&T> {
+    (client.as_ref()).ok_or_else(|| Setback::Forbidden("the bot has no token".into()))
+}
+
 /// A field that is an id, whether the service writes those as strings or as numbers.
 pub fn id_in(value: &Value) -> Called<String> {
     match value {

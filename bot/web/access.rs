@@ -9,6 +9,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::net::IpAddr;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use askama::Template;
@@ -23,8 +24,8 @@ use constant_time_eq::constant_time_eq;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
-use super::App;
 use super::problem::Problem;
+use super::{App, header};
 use crate::config::secrets::DASHBOARD_TOKEN;
 use crate::error::advise;
 use crate::service::Service;
@@ -53,31 +54,9 @@ impl Access {
     /// A service with hooks is there to be reached from outside, perhaps through a tunnel that makes
     /// every request look local.
     pub fn open(service: &Service, has_hooks: bool) -> Result<Self> {
-        let path = service.config.state.join("token");
-        let stored = || {
-            text::read(&path)
-                .ok()
-                .filter(|token| !token.trim().is_empty())
-        };
-        let given = service.config.secret(DASHBOARD_TOKEN)?;
-        let given = given.map(|token| token.expose_secret().to_owned());
-        let token = match given.or_else(stored) {
-            Some(token) => token.trim().to_owned(),
-            None => {
-                let mut random = [0; 24];
-                getrandom::fill(&mut random)
-                    .map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
-                let token = hex::encode(random);
-                let _ = fs::remove_file(&path);
-                (OpenOptions::new()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o600)
-                    .open(&path))
-                .and_then(|mut file| file.write_all(token.as_bytes()))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-                token
-            }
+        let token = match service.config.secret(DASHBOARD_TOKEN)? {
+            Some(token) => token.expose_secret().trim().to_owned(),
+            None => stored_token(&service.config.state.join("token"))?,
         };
         if token.len() < SHORTEST_TOKEN {
             return Err(advise(
@@ -110,8 +89,7 @@ impl Access {
     }
 
     fn has_bearer(&self, headers: &HeaderMap) -> bool {
-        let given =
-            header(headers, AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
+        let given = header(headers, AUTHORIZATION.as_str()).strip_prefix("Bearer ");
         given.is_some_and(|given| self.is_token(given))
     }
 
@@ -122,8 +100,8 @@ impl Access {
     }
 
     fn is_local(&self, headers: &HeaderMap) -> bool {
-        let host = header(headers, HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
-        let names_loopback = host.is_some_and(|host| {
+        let host = header(headers, HOST.as_str()).parse::<Authority>();
+        let names_loopback = host.is_ok_and(|host| {
             let address = host.host().trim_matches(['[', ']']).parse::<IpAddr>();
             host.host() == "localhost" || address.is_ok_and(|address| address.is_loopback())
         });
@@ -132,17 +110,29 @@ impl Access {
     }
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
+fn stored_token(path: &Path) -> Result<String> {
+    let stored = text::read(path).unwrap_or_default();
+    if !stored.trim().is_empty() {
+        return Ok(stored.trim().to_owned());
+    }
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+    let token = hex::encode(random);
+    let _ = fs::remove_file(path);
+    let mut options = OpenOptions::new();
+    (options.write(true).create_new(true).mode(0o600).open(path))
+        .and_then(|mut file| file.write_all(token.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(token)
 }
 
 /// Browsers say where a request comes from, and pages cannot make them lie.
 fn is_from_our_page(headers: &HeaderMap) -> bool {
-    if let Some(site) = header(headers, "sec-fetch-site") {
-        return site == "same-origin";
+    if headers.contains_key("sec-fetch-site") {
+        return header(headers, "sec-fetch-site") == "same-origin";
     }
-    let origin = header(headers, ORIGIN.as_str()).and_then(|origin| origin.split_once("://"));
-    origin.is_some_and(|(_, host)| Some(host) == header(headers, HOST.as_str()))
+    let origin = header(headers, ORIGIN.as_str()).split_once("://");
+    origin.is_some_and(|(_, host)| !host.is_empty() && host == header(headers, HOST.as_str()))
 }
 
 pub async fn guard(

@@ -5,18 +5,18 @@ use askama::Template;
 use axum::extract::{Path, Query};
 use serde::Serialize;
 
-use super::overview::Card;
+use super::card::Card;
+use super::excerpts::Diff;
 use super::problem::Problem;
 use super::visit::{Answer, Filter, Frame, Visit, cut_to_page};
 use super::words::{self, HasBadge};
 use crate::db::{BuildRow, Change, Position, Summarized};
 use crate::probe::logs;
-use crate::repo::{Commit, Id, Repo};
+use crate::repo::{Commit, Repo};
 use crate::text;
 
 const COMMITS_PER_PAGE: u32 = 50;
 const MOST_CHANGES: u32 = 100;
-const MOST_DIFF_LINES: usize = 1500;
 
 #[derive(Template, Serialize)]
 #[template(path = "commits.html")]
@@ -52,15 +52,6 @@ struct BuildPage<'a> {
     build: BuildRow,
     /// Missing once it is no longer kept.
     log: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct Diff {
-    pub commit: Id,
-    /// The commit's message, less its subject.
-    pub body: String,
-    pub text: String,
-    pub is_cut: bool,
 }
 
 pub async fn list(Visit { mut tx, frame, .. }: Visit, Query(filter): Query<Filter>) -> Answer {
@@ -126,21 +117,4 @@ async fn find(repo: &Repo, id: &str) -> Result<Commit, Problem> {
     Ok(repo
         .describe(&found.ok_or(Problem::not_found("commit"))?)
         .await?)
-}
-
-impl Diff {
-    pub async fn of(repo: &Repo, commit: &Id) -> Result<Self> {
-        let (message, text) = repo.message_and_diff(commit, MOST_DIFF_LINES).await?;
-        Ok(Self {
-            commit: commit.clone(),
-            body: message
-                .split_once("\n\n")
-                .unwrap_or_default()
-                .1
-                .trim()
-                .to_owned(),
-            is_cut: text.lines().count() >= MOST_DIFF_LINES,
-            text,
-        })
-    }
 }

@@ -6,7 +6,9 @@
 mod access;
 mod actions;
 mod assets;
+mod card;
 mod commits;
+mod excerpts;
 mod hooks;
 mod jobs;
 mod monitoring;
@@ -14,6 +16,7 @@ mod overview;
 mod problem;
 mod reports;
 mod reproducers;
+mod searches;
 mod visit;
 mod words;
 
@@ -21,7 +24,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
-use axum::http::HeaderValue;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
@@ -95,6 +98,12 @@ fn pages() -> Router<App> {
         .route("/jobs", get(jobs::list).post(actions::start))
         .route("/jobs/{id}", get(jobs::job))
         .route("/jobs/{id}/{action}", post(actions::on_job))
+}
+
+/// Empty if it is missing, or is not text.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default()
 }
 
 /// Should markup ever slip into a page, it can run nothing and load nothing.

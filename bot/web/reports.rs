@@ -4,15 +4,14 @@ use anyhow::Result;
 use askama::Template;
 use axum::Json;
 use axum::extract::Path;
-use axum::response::IntoResponse;
+use axum::response::{Html, IntoResponse};
 use serde::Serialize;
 
 use super::App;
-use super::commits::Diff;
-use super::overview::Card;
+use super::card::Card;
+use super::excerpts::{Diff, MOST_DIFF_LINES, Source, download};
 use super::problem::Problem;
-use super::reproducers::Source;
-use super::visit::{Answer, Frame, Visit, download};
+use super::visit::{Answer, Frame, Visit};
 use super::words::{self, HasBadge};
 use crate::corpus::Form;
 use crate::db::{Milestone, Stage, StoredReport, Tx, Work};
@@ -51,9 +50,6 @@ struct ReportView {
     /// Whether it is verified, and its text.
     patch: Option<(bool, String)>,
 }
-
-/// The most lines of a patch that are shown. The download has all.
-const MOST_PATCH_LINES: usize = 1500;
 
 pub async fn regression(Visit { app, mut tx, frame }: Visit, Path(id): Path<i64>) -> Answer {
     let regression = tx
@@ -95,14 +91,8 @@ pub async fn report(Visit { app, mut tx, frame }: Visit, Path(id): Path<i64>) ->
         return Ok(Json(stored.report.json(&stored.report.failures[0])).into_response());
     }
     let view = ReportView::of(&app, &mut tx, stored).await?;
-    Ok(axum::response::Html(
-        ReportPage {
-            frame: &frame,
-            view,
-        }
-        .render()?,
-    )
-    .into_response())
+    let frame = &frame;
+    Ok(Html(ReportPage { frame, view }.render()?).into_response())
 }
 
 pub async fn file(Visit { mut tx, .. }: Visit, Path((id, name)): Path<(i64, String)>) -> Answer {
@@ -155,7 +145,7 @@ impl ReportView {
             let lines = patch.text.split_inclusive('\n');
             // The report has its message already.
             let diff = lines.skip_while(|line| !line.starts_with("diff --git "));
-            (is_verified, diff.take(MOST_PATCH_LINES).collect())
+            (is_verified, diff.take(MOST_DIFF_LINES).collect())
         };
         Ok(Self {
             id: stored.id,

@@ -1,24 +1,22 @@
 //! The grid of reproducers by commits, and a page for each reproducer.
 
 use std::collections::HashSet;
-use std::path::Path as FilePath;
 
 use anyhow::Result;
 use askama::Template;
 use axum::extract::{Path, Query, RawQuery};
 use serde::Serialize;
 
-use super::overview::Card;
+use super::card::Card;
+use super::excerpts::Source;
 use super::problem::Problem;
-use super::visit::{Answer, Filter, Frame, Visit, cut_to_page, download};
+use super::visit::{Answer, Filter, Frame, Visit, cut_to_page};
 use super::words::{self, HasBadge};
 use crate::db::{Change, Listed, Position, State, Tx, Watched};
-use crate::{files, text};
 
 const ROWS_PER_PAGE: u32 = 50;
 const COLUMNS: u32 = 32;
 const MOST_CHANGES: u32 = 50;
-const MOST_SOURCE_LINES: usize = 400;
 
 #[derive(Template, Serialize)]
 #[template(path = "grid.html")]
@@ -58,14 +56,6 @@ struct ReproducerPage<'a> {
     changes: Vec<Change>,
     regressions: Vec<Card>,
     source: Option<Source>,
-}
-
-/// The start of a reproducer's file, as it is now.
-#[derive(Serialize)]
-pub struct Source {
-    pub name: String,
-    pub text: String,
-    pub is_cut: bool,
 }
 
 pub async fn grid(Visit { mut tx, frame, .. }: Visit, Query(filter): Query<Filter>) -> Answer {
@@ -168,34 +158,5 @@ impl Grid {
             rows: listed.into_iter().map(row).collect(),
             commits,
         })
-    }
-}
-
-impl Source {
-    /// `None` if it is gone.
-    pub fn read(path: &str) -> Option<Self> {
-        let path = FilePath::new(path);
-        let (start, size) = (files::start_of(path), path.metadata().ok()?.len());
-        let all = text::plain(&start);
-        let text: String = all.split_inclusive('\n').take(MOST_SOURCE_LINES).collect();
-        Some(Self {
-            name: path.file_name()?.display().to_string(),
-            is_cut: text.len() < all.len() || (start.len() as u64) < size,
-            text,
-        })
-    }
-
-    pub fn download(path: Option<&str>) -> Answer {
-        let read = |path: &FilePath| {
-            Some((
-                path.file_name()?.display().to_string(),
-                std::fs::read(path).ok()?,
-            ))
-        };
-        let (name, content) = path
-            .map(FilePath::new)
-            .and_then(read)
-            .ok_or(Problem::not_found("file"))?;
-        Ok(download(&name, content))
     }
 }

@@ -4,7 +4,6 @@ use anyhow::Context;
 use askama::Template;
 use axum::Json;
 use axum::extract::{FromRequestParts, OriginalUri};
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -146,17 +145,4 @@ impl Filter {
 /// Cuts rows that were fetched with [`Filter::slice`] down to their page. `true` if more follow.
 pub fn cut_to_page<T>(rows: &mut Vec<T>, per_page: u32) -> bool {
     rows.len() > per_page as usize && rows.pop().is_some()
-}
-
-pub fn download(name: &str, content: Vec<u8>) -> Response {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let name = name.replace(|c| !is_plain(c), "_");
-    let headers = [
-        (CONTENT_TYPE, "text/plain; charset=utf-8".to_owned()),
-        (
-            CONTENT_DISPOSITION,
-            format!("attachment; filename=\"{name}\""),
-        ),
-    ];
-    (headers, content).into_response()
 }

@@ -18,13 +18,12 @@ use crate::web::problem::Problem;
 const LARGEST_PAYLOAD: usize = 25 << 20;
 
 pub fn route(secret: SecretString) -> Router<App> {
-    let handler =
-        async move |State(app): State<App>, headers: HeaderMap, body: Bytes| match is_signed(
-            &secret, &headers, &body,
-        ) {
-            true => handle(&app, header(&headers, "x-github-event"), &body).await,
-            false => Ok(unsigned()),
-        };
+    let handler = async move |State(app): State<App>, headers: HeaderMap, body: Bytes| {
+        if !is_signed(&secret, &headers, &body) {
+            return Ok(unsigned());
+        }
+        handle(&app, header(&headers, "x-github-event"), &body).await
+    };
     let handler = post(handler).layer(DefaultBodyLimit::max(LARGEST_PAYLOAD));
     Router::new().route("/hooks/github", handler)
 }

@@ -7,13 +7,13 @@ mod slack;
 
 use anyhow::Result;
 use axum::Router;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use super::App;
+use super::{App, header};
 use crate::config::{Config, secrets};
 use crate::db::now;
 pub use discord::public_key;
@@ -29,11 +29,6 @@ pub fn routes(config: &Config) -> Result<Option<Router<App>>> {
         public_key(config)?.map(discord::route),
     ];
     Ok(routes.into_iter().flatten().reduce(Router::merge))
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    let value = headers.get(name).and_then(|value| value.to_str().ok());
-    value.unwrap_or_default()
 }
 
 /// `signature` is in hexadecimal.
