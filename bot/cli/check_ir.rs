@@ -43,6 +43,7 @@ pub fn run(args: &Args) -> Result<Printout> {
         seed: args.seed,
         inputs: args.inputs,
         fuel: args.fuel,
+        threads: std::thread::available_parallelism().map_or(1, usize::from),
         ..Options::default()
     };
     let report = refine::check(

@@ -7,17 +7,16 @@ mod compare;
 mod inputs;
 mod report;
 mod selection;
+mod survey;
 mod trial;
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashSet;
-
 pub use report::{Counterexample, Outcome, Report, Skipped};
 
-use crate::interp::{Choices, Linker, Program};
 use crate::ir::Module;
-use trial::{Finding, Pair};
+use survey::{Survey, survey};
+use trial::Finding;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -31,6 +30,8 @@ pub struct Options {
     /// Runs internal functions on their own too. After an interprocedural pass, that can report
     /// inputs which no caller passes.
     pub include_internal: bool,
+    /// The most threads to use. The report does not depend on it.
+    pub threads: usize,
 }
 
 impl Default for Options {
@@ -41,6 +42,7 @@ impl Default for Options {
             exhaustive_bits: 16,
             fuel: 20_000,
             include_internal: false,
+            threads: 1,
         }
     }
 }
@@ -49,39 +51,36 @@ impl Default for Options {
 /// modules must have passed the verifier.
 pub fn check(before: &Module, after: &Module, options: &Options) -> Report {
     let before = with_layout_of(before, after);
-    let linker = Linker::new(&before, after);
-    let original = Program::new(&before, &linker, Choices::All);
-    let optimized = Program::new(after, &linker, Choices::One);
-    let taken = selection::addresses_taken(&optimized);
+    let Survey {
+        mut findings,
+        reached,
+    } = survey(&before, after, options);
+    findings.sort_by_key(|(position, ..)| *position);
 
     let mut report = Report::default();
-    let mut reached = FxHashSet::default();
     let mut internal = Vec::new();
     let mut counterexamples = Vec::new();
-    for (function, _) in before.definitions() {
+    for (_, function, finding) in findings {
         report.functions += 1;
         let name = before.global_name(function);
-        let local = original.attributes(before[function].leading).local;
-        if local && !options.include_internal && !taken.contains(&original.address_of(function)) {
+        let Some(finding) = finding else {
             internal.push((function, name));
             continue;
-        }
-        match Pair::new(&original, &optimized, function)
-            .map(|pair| pair.search(options, &mut reached))
-        {
-            Ok(Finding::Agreed { inputs, exhaustive }) => {
+        };
+        match finding {
+            Finding::Agreed { inputs, exhaustive } => {
                 report.run += 1;
                 report.run_exhaustively += usize::from(exhaustive);
                 report.inputs += inputs;
             }
-            Ok(Finding::Differed {
+            Finding::Differed {
                 counterexample,
                 functions_entered,
-            }) => {
+            } => {
                 report.run += 1;
                 counterexamples.push((functions_entered, counterexample));
             }
-            Ok(Finding::Undecided(reason)) | Err(reason) => report.skipped.push(Skipped {
+            Finding::Undecided(reason) => report.skipped.push(Skipped {
                 function: name,
                 reason,
             }),

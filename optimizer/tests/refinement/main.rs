@@ -67,6 +67,34 @@ fn calls() {
 }
 
 #[test]
+fn threads_do_not_change_the_report() {
+    let pair = |n: usize| {
+        let changed = n + usize::from(n.is_multiple_of(7));
+        format!(
+            "define internal i32 @inner{n}(i32 %x) {{\n ret i32 %x\n}}
+define i32 @outer{n}(i32 %x) {{
+ %y = call i32 @inner{n}(i32 %x)
+- %z = add i32 %y, {n}
++ %z = add i32 %y, {changed}
+ ret i32 %z\n}}\n"
+        )
+    };
+    let case: String = (0..40).map(pair).collect();
+    let [alone, shared] = [1, 4].map(|threads| {
+        let options = Options {
+            threads,
+            ..Options::default()
+        };
+        check(&case, &options)
+    });
+    assert_eq!(
+        (shared.counterexamples.len(), shared.run_through_callers),
+        (6, 40)
+    );
+    assert_eq!(alone.to_string(), shared.to_string());
+}
+
+#[test]
 fn narrow_arguments_are_tried_exhaustively() {
     // The one input that differs is near no constant of either version.
     let case = "define i1 @f(i12 %x) {
