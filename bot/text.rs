@@ -56,13 +56,21 @@ pub fn quoted(word: &str) -> String {
 
 /// How long ago a time in seconds since 1970 was, such as `3 hours ago`.
 pub fn ago(time: i64) -> String {
-    let seconds = usize::try_from(jiff::Timestamp::now().as_second() - time).unwrap_or(0);
+    match jiff::Timestamp::now().as_second() - time {
+        ..10 => "just now".to_owned(),
+        seconds => format!("{} ago", span(seconds)),
+    }
+}
+
+/// A length of time in one unit, such as `3 hours`.
+pub fn span(seconds: i64) -> String {
+    let seconds = usize::try_from(seconds).unwrap_or(0);
     let (count, unit) = match seconds {
-        0..10 => return "just now".to_owned(),
-        10..60 => (seconds, "second"),
+        0..60 => (seconds, "second"),
         60..3600 => (seconds / 60, "minute"),
         3600..172_800 => (seconds / 3600, "hour"),
-        _ => (seconds / 86_400, "day"),
+        172_800..63_115_200 => (seconds / 86_400, "day"),
+        _ => (seconds / 31_557_600, "year"),
     };
-    format!("{} ago", counted(count, unit))
+    counted(count, unit)
 }

@@ -4,6 +4,7 @@
 //! to the same failure as our own reducer would.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -36,6 +37,8 @@ struct Question {
     limit: Duration,
     /// Where the smallest candidate that held is kept.
     best: PathBuf,
+    /// A file that grows by a byte for each candidate.
+    tally: PathBuf,
 }
 
 /// The same case, with bitcode turned into text by the tools beside its compiler.
@@ -104,10 +107,12 @@ pub async fn shrink(search: &mut Search<'_, '_>, why: &str) -> Result<()> {
         root: search.lab.enter(Side::Failing).await?,
         limit: search.limit_for(&case),
         best: folder.path().join("best"),
+        tally: folder.path().join("tally"),
     };
     let (tool, reducer) = reducer_command(&case, &question, folder.path(), search.lab.workers)?;
     search.stage = tool;
     let ending = watch(search, &reducer, &question.best).await;
+    search.lab.runs += fs::read(&question.tally).map_or(0, |marks| marks.len());
     if let Ok(text) = fs::read(&question.best) {
         let smaller = case.with_text(text);
         if smaller.text.len() < case.text.len() {
@@ -196,6 +201,11 @@ pub async fn is_interesting(question: &Path, candidate: &Path) -> Result<bool> {
     let mut here = Here(question.root);
     let mut lab = Lab::open(&mut here, 1, question.limit)?;
     let verdict = lab.verdict(Side::Failing, &case).await?;
+    let mut tally = fs::File::options()
+        .create(true)
+        .append(true)
+        .open(&question.tally)?;
+    tally.write_all(b".")?;
     let holds = question.sought.is_shown_by(&verdict);
     let smallest = fs::metadata(&question.best).map_or(u64::MAX, |best| best.len());
     if holds && (case.text.len() as u64) < smallest {

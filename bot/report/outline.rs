@@ -1,15 +1,11 @@
 //! What a report says, and in what order.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
 use super::document::Block;
 use super::{Culprit, Failure, Outcome, Report, RevertStatus, Role, Within};
 use crate::repo::Commit;
 use crate::search::Goal;
 use crate::signature::Signature;
-use crate::text::{counted, quoted};
+use crate::text::{counted, quoted, span};
 
 /// Longer lists are cut here; the JSON has all of each.
 const MOST_LISTED: usize = 20;
@@ -140,7 +136,7 @@ fn facts(report: &Report, culprit: &Culprit) -> Vec<(&'static str, String)> {
             "Age",
             format!(
                 "{} (committed {})",
-                age(*time, report.time),
+                span(report.time.as_second() - time.as_second()),
                 time.strftime("%Y-%m-%d %H:%M UTC")
             ),
         ),
@@ -297,11 +293,4 @@ fn labelled(label: &'static str, values: Vec<String>) -> Vec<(&'static str, Stri
 /// Rounded down, so that it never claims more than was found, nor certainty.
 pub(super) fn percent(probability: f64) -> String {
     format!("{}%", ((probability * 1e4).floor() / 100.0).min(99.99))
-}
-
-/// In its largest unit, such as `3days`.
-fn age(then: Timestamp, now: Timestamp) -> String {
-    let seconds = (now.as_second() - then.as_second()).max(0).unsigned_abs();
-    let exact = humantime::format_duration(Duration::from_secs(seconds)).to_string();
-    exact.split(' ').next().unwrap_or_default().to_owned()
 }

@@ -116,7 +116,7 @@ fn gravity(line: Line) -> Option<Gravity> {
     }
 }
 
-fn is_harmless(text: &str) -> bool {
+pub fn is_harmless(text: &str) -> bool {
     pattern!(concat!(
         r"(?i-u)\b(?:warning|note|remark|info|debug|hint|help)[:\]]",
         // Progress.

@@ -1,5 +1,6 @@
 //! The facts gathered about one failure, and the title that is made of them.
 
+use super::complaint::is_harmless;
 use super::log::{Line, Log};
 use super::{Kind, Signature, key, normalize, signal, wording};
 
@@ -62,8 +63,9 @@ impl Finding {
     }
 
     fn silent(kind: Kind, log: &Log) -> Finding {
+        let last = log.last_line().filter(|line| !is_harmless(line.trimmed()));
         Finding {
-            excerpt: Vec::from_iter(log.last_line().map(|line| line.text.to_owned())),
+            excerpt: Vec::from_iter(last.map(|line| line.text.to_owned())),
             ..Finding::new(kind, "")
         }
     }
@@ -106,6 +108,8 @@ impl Finding {
     /// Takes the message from a line below those in the excerpt.
     pub fn say_below(&mut self, line: Line) {
         self.say(line.text);
+        let marked = line.above().next().filter(|_| self.said.starts_with('^'));
+        self.excerpt.extend(marked.map(|line| line.text.to_owned()));
         self.excerpt.push(line.text.to_owned());
     }
 
@@ -202,7 +206,10 @@ impl Finding {
         // An assertion's own explanation reads better than its condition.
         let explanation =
             (self.kind == Kind::Assertion).then(|| wording::explanation(&self.message));
-        match explanation.flatten().unwrap_or(&self.said) {
+        match explanation
+            .flatten()
+            .unwrap_or(self.said.trim_start_matches("^ "))
+        {
             "" => title,
             said => format!("{title}: {said}"),
         }

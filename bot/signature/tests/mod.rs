@@ -12,6 +12,20 @@ fn run(ending: Ending, log: &str) -> Signature {
 }
 
 #[test]
+fn an_excerpt_shows_the_failure_and_no_bystander() {
+    let log = "a.c:2: int x y;\n             ^ expected ';'";
+    let marked = Signature::of_streams(Ending::Exit(1), log.as_bytes(), b"");
+    assert_eq!(
+        (&*marked.title, &*marked.excerpt),
+        ("Failed: expected ';'", log)
+    );
+    assert_eq!(
+        run(Ending::Exit(3), "ld: NOTE: this is deprecated").excerpt,
+        ""
+    );
+}
+
+#[test]
 fn a_signal_has_one_key_however_it_is_reported() {
     let reports = [
         (Ending::Signal(11), ""),
