@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Printout;
-use super::reduce::{Display, Effort, settings, summary};
+use super::reduce::{Effort, settings};
+use super::shrinking::{Display, summary};
 use crate::corpus;
 use crate::intake::{self, Intake, Request};
 use crate::reduce::{self, Case, Here, Lab, Progress, Sought};
@@ -139,9 +140,7 @@ fn corpus_in<'a>(
     let folders: std::collections::BTreeSet<_> = folders.filter(|path| path.exists()).collect();
     let mut reproducers = Vec::new();
     for folder in folders {
-        for path in corpus::files_in(folder)? {
-            reproducers.extend(corpus::Reproducer::of_file(&path, dialect)?);
-        }
+        reproducers.extend(corpus::all_in(folder, dialect)?);
     }
     Ok(reproducers)
 }

@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "command")]
     expect: Option<PathBuf>,
 
-    /// Stop after testing this many commits between the ends; run again to go on
+    /// Stop after testing this many commits or trials between the ends; run again to go on
     #[arg(long, value_name = "N")]
     max_probes: Option<usize>,
 
@@ -111,7 +111,13 @@ pub async fn run(args: Args) -> Result<Printout> {
 
 /// The reproducers asked about, and the rest of the configured corpus.
 fn reproducers(args: &Args, config: &Config) -> Result<(Vec<Reproducer>, Vec<Reproducer>)> {
-    let mut corpus = corpus::load(&config.corpus, &config.dialect)?;
+    // The folder that `init` makes starts empty.
+    let is_empty = |path: &PathBuf| {
+        path.is_dir() && corpus::files_in(path).is_ok_and(|files| files.is_empty())
+    };
+    let mut folders = config.corpus.clone();
+    folders.retain(|path| !is_empty(path));
+    let mut corpus = corpus::load(&folders, &config.dialect)?;
     let mut asked = corpus::load(&args.reproducers, &config.dialect)?;
     if !args.command.is_empty() {
         asked.push(Reproducer {

@@ -55,6 +55,13 @@ pub fn run(args: &Args) -> Result<Printout> {
         ),
         None => "Give it the command that builds the compiler.".to_owned(),
     };
+    let first = match guess
+        .as_ref()
+        .is_some_and(|guess| !guess.artifacts.is_empty())
+    {
+        true => first,
+        false => first + " Name what it makes in `artifacts`.",
+    };
     Ok(Printout {
         text: format!(
             "Wrote {FILE_NAME}.\n\n  1. {first}\n  2. Put files with a RUN line in {CORPUS}/, and try them with `firstbad replay`.\n  3. Start `firstbad serve`.\n"
@@ -113,17 +120,20 @@ fn settings(repo: &str, guess: Option<&Guess>) -> String {
         None => "# artifacts = [\"build/bin\"]".to_owned(),
     };
     format!(
-        r#"# Paths are relative to this file. `firstbad serve --help` describes every key.
+        r#"# Paths are relative to this file. `firstbad serve --help` describes these keys and more.
 repo = {repo}
 
 # Run by sh at the top of firstbad's own worktree, never in your checkout.
 {build}
 
-# What to keep of each build, so that no commit is built twice.
+# What to keep of each build, so that no commit is built twice. Reproducers then see only these
+# paths, so list the compiler's own headers and libraries too.
 {artifacts}
 
 # Files with RUN lines, replayed on every commit. Changes count without a restart.
 corpus = ["{CORPUS}"]
+# For files that have no RUN line. %s is the file, and %t a scratch path.
+# run = "mycc %s -o %t && %t"
 
 [serve]
 # branch = "main"

@@ -17,9 +17,5 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Printout> {
     crate::process::disable_core_dumps()?;
     tokio::runtime::Runtime::new()?.block_on(node::work_on(&args.folder))?;
-    Ok(Printout {
-        text: String::new(),
-        json: serde_json::Value::Null,
-        status: 0,
-    })
+    Ok(Printout::default())
 }

@@ -10,12 +10,15 @@ mod hand_over;
 mod init;
 mod job;
 mod outbox;
+mod place;
 mod progress;
 mod reduce;
 mod replay;
 mod report;
 mod serve;
+mod shrinking;
 mod signature;
+mod spinner;
 mod status;
 mod suspects;
 
@@ -71,6 +74,7 @@ enum Command {
 }
 
 /// What a subcommand has to show for itself.
+#[derive(Default)]
 struct Printout {
     text: String,
     json: serde_json::Value,
@@ -122,11 +126,7 @@ fn run(command: Command, json: bool) -> Result<Printout> {
 
 async fn confined() -> Result<Printout> {
     crate::probe::run_inside().await?;
-    Ok(Printout {
-        text: String::new(),
-        json: serde_json::Value::Null,
-        status: 0,
-    })
+    Ok(Printout::default())
 }
 
 #[derive(Debug, thiserror::Error)]

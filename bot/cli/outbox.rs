@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Printout;
-use super::status::Place;
+use super::place::Place;
 use crate::db::Letter;
 use crate::text::ago;
 

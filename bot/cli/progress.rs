@@ -1,13 +1,11 @@
 //! Shows a triage as it runs, on standard error: a line for each result, and in a terminal a
 //! spinner for the work in hand.
 
-use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
 
+use super::spinner::Spinner;
 use crate::repo::Id;
 use crate::report::{Seen, Step};
 use crate::search::Purpose;
@@ -17,18 +15,15 @@ use crate::triage::{Event, Observer};
 pub struct Progress(Arc<Display>);
 
 struct Display {
-    spinner: ProgressBar,
+    spinner: Spinner,
     /// The last result shown, so that repeated runs of one commit make one line.
     last: Mutex<Option<(Id, Seen)>>,
 }
 
 impl Progress {
     pub fn start() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}");
-        let spinner = ProgressBar::new_spinner().with_style(style.expect("it is valid"));
-        spinner.enable_steady_tick(Duration::from_millis(120));
         Self(Arc::new(Display {
-            spinner,
+            spinner: Spinner::start(),
             last: Mutex::default(),
         }))
     }
@@ -41,7 +36,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.spinner.finish_and_clear();
+        self.0.spinner.stop();
     }
 }
 
@@ -52,14 +47,15 @@ impl Display {
             Event::Searching { reproducer } => {
                 *last = None;
                 let bold = Style::new().bold();
-                self.line(&format!("{bold}Bisecting {reproducer}{bold:#}"));
+                self.spinner
+                    .say(&format!("{bold}Bisecting {reproducer}{bold:#}"));
             }
             Event::Building { what, clean } => {
                 let how = if clean { " from clean" } else { "" };
-                self.spinner.set_message(format!("building {what}{how}"));
+                self.spinner.doing(format!("building {what}{how}"));
             }
             Event::Running { what, tests } => {
-                self.spinner.set_message(format!(
+                self.spinner.doing(format!(
                     "running {} on {what}",
                     counted(tests, "reproducer")
                 ));
@@ -71,22 +67,17 @@ impl Display {
             } => {
                 let result = Some((step.commit.clone(), step.verdict));
                 if std::mem::replace(&mut *last, result.clone()) != result {
-                    self.line(&probe_line(&step, &subject, purpose));
+                    self.spinner.say(&probe_line(&step, &subject, purpose));
                 }
             }
             Event::Tried(outcome) => {
                 let dim = Style::new().dimmed();
-                self.line(&format!("  {dim}{:>10}{dim:#}  {outcome}", "trial"));
+                self.spinner
+                    .say(&format!("  {dim}{:>10}{dim:#}  {outcome}", "trial"));
             }
-            Event::Note(note) | Event::Provisional(note) => self.line(&note),
-            Event::Report(_) => self.line(""),
+            Event::Note(note) | Event::Provisional(note) => self.spinner.say(&note),
+            Event::Report(_) => self.spinner.say(""),
         }
-    }
-
-    fn line(&self, text: &str) {
-        // Progress that cannot be shown is no reason to stop working.
-        self.spinner
-            .suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
     }
 }
 

@@ -1,21 +1,18 @@
 //! `firstbad reduce`
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::{INTERRUPTED, Interrupted, Printout, until_interrupted};
+use super::shrinking::{Display, summary};
+use super::{Interrupted, Printout, until_interrupted};
 use crate::config::{FILE_NAME, Options, USUAL_TIMEOUT};
 use crate::corpus::{self, Dialect, is_executable};
 use crate::error::advise;
-use crate::reduce::{self, Case, Here, Lab, Progress, Reduction, Size, Sought, escaped};
-use crate::text::counted;
+use crate::reduce::{self, Case, Here, Lab, Progress, Sought, escaped};
 
 /// Shrink an input while it fails in the same way, and name the guilty pass
 ///
@@ -139,23 +136,6 @@ async fn reduce_and_tell(args: &Args, case: Case, display: &Display) -> Result<P
     })
 }
 
-pub fn summary(reduction: &Reduction, runs: usize) -> String {
-    let (before, after) = (reduction.original.size(), reduction.reduced.size());
-    let mut text = format!("Reduced {before} to {after} in {}\n", counted(runs, "run"));
-    if !reduction.is_finished {
-        text += "The time ran out; reduce the result again to go on\n";
-    }
-    if after.instructions == Some(0) && before.instructions != Some(0) {
-        text += "No code is left: check that the test does not hold for any input\n";
-    }
-    text.extend((reduction.guilty_pass.iter()).map(|pass| format!("Guilty pass: {pass}\n")));
-    if reduction.reduced.has_run_lines {
-        let commands = reduction.reduced.commands();
-        text.extend(commands.iter().map(|line| format!("Command: {line}\n")));
-    }
-    text
-}
-
 fn case_of(args: &Args) -> Result<Case> {
     let bins = bins_of(args.bin.as_deref())?;
     if let Some(script) = &args.test {
@@ -225,71 +205,6 @@ fn lit_case(input: &Path, dialect: &Dialect, bins: Vec<String>) -> Result<Case> 
     })?;
     let reproducer = corpus::Reproducer::of_file(input, dialect)?.ok_or_else(has_no_command)?;
     Case::of_reproducer(reproducer, bins)?.ok_or_else(has_no_command)
-}
-
-/// Shows a reduction as it runs, on standard error, and saves each better result.
-pub struct Display {
-    spinner: ProgressBar,
-    output: Option<PathBuf>,
-    /// The stage and the size of the last result, and whether it was saved.
-    last: Mutex<Option<(String, Size, bool)>>,
-}
-
-impl Display {
-    pub fn start(output: Option<&Path>) -> Self {
-        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}");
-        let spinner = ProgressBar::new_spinner().with_style(style.expect("it is valid"));
-        spinner.enable_steady_tick(Duration::from_millis(120));
-        Self {
-            spinner,
-            output: output.map(Path::to_owned),
-            last: Mutex::default(),
-        }
-    }
-
-    pub fn show(&self, progress: &Progress) {
-        let (stage, size) = (progress.stage, progress.best.size());
-        let runs = counted(progress.runs, "run");
-        (self.spinner).set_message(format!("{size} after {runs}; trying {stage}"));
-        if !progress.is_better {
-            return;
-        }
-        // A file that cannot be written is an error at the end, when it is written again.
-        let is_saved =
-            (self.output.as_ref()).is_some_and(|output| progress.best.save(output).is_ok());
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((finished, size, _)) = last.replace((stage.to_owned(), size, is_saved))
-            && finished != stage
-        {
-            self.say(&format!("{finished:>25}  {size}"));
-        }
-    }
-
-    pub fn say(&self, text: &str) {
-        // Progress that cannot be shown is no reason to stop working.
-        (self.spinner).suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
-    }
-
-    fn interrupted(&self) -> Printout {
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let saved = last.as_ref().filter(|last| last.2).map(|last| last.1);
-        let output = self.output.as_ref().filter(|_| saved.is_some());
-        let output = output.map(|path| path.to_string_lossy());
-        Printout {
-            text: match output.as_ref().zip(saved) {
-                Some((output, size)) => format!("Interrupted; {output} holds {size}\n"),
-                None => "Interrupted before anything was removed\n".to_owned(),
-            },
-            json: json!({ "output": output, "after": saved, "finished": false }),
-            status: INTERRUPTED,
-        }
-    }
-}
-
-impl Drop for Display {
-    fn drop(&mut self) {
-        self.spinner.finish_and_clear();
-    }
 }
 
 /// Judge a candidate for llvm-reduce or C-Vise, when `firstbad reduce` has started one of them

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Printout;
-use super::status::Place;
+use super::place::Place;
 use crate::db::{Regression, Tx};
 use crate::error::advise;
 use crate::report::Report;

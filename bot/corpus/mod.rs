@@ -162,6 +162,12 @@ fn load_folder(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
     Ok(corpus)
 }
 
+/// Unlike [`load`], this names each by its whole path, and accepts a folder that has none.
+pub fn all_in(folder: &Path, dialect: &Dialect) -> Result<Vec<Reproducer>> {
+    let read = |path: PathBuf| Reproducer::of_file(&path, dialect).transpose();
+    files_in(folder)?.into_iter().filter_map(read).collect()
+}
+
 /// The files in a folder that may be reproducers.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     // As in lit, `Inputs` holds what tests read rather than tests.

@@ -13,6 +13,9 @@ fn what_init_writes_can_be_served() {
     assert_eq!(run(&["init", "--repo", "repo"]).status, 0);
     run(&["init", "--repo", "repo"]).assert_refuses("here already");
     run(&["status"]).assert_refuses("no service has run");
+    // The corpus is still empty, which is no reason to refuse another question.
+    assert_eq!(run(&["bisect", "--", "test", "-e", "out/cc"]).status, 1);
+    assert!(run(&["doctor"]).stdout.contains("no reproducers"));
     toy.write("reproducers/a.c", "// RUN: out/cc %s\n");
     let _served = Served::start(&toy, &["--listen", "127.0.0.1:0"]);
     assert_eq!(settled(&toy)["reproducers"]["passes"], 1);

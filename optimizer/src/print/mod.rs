@@ -14,9 +14,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{
-    BlockId, BlockLabels, Body, ConstId, GlobalId, InstId, Module, Name, Symbol, Type, Value,
-};
+use crate::ir::{BlockId, BlockLabels, Body, GlobalId, InstId, Module, Name, Symbol, Type, Value};
 use numbering::Numbering;
 
 /// Output is handed on in pieces of about this size.
@@ -49,13 +47,6 @@ impl Module {
     pub fn type_text(&self, ty: Type) -> String {
         let mut printer = Printer::new(self);
         printer.ty(ty);
-        printer.out
-    }
-
-    /// A constant with its type, such as `i32 7`.
-    pub fn constant_text(&self, constant: ConstId) -> String {
-        let mut printer = Printer::new(self);
-        printer.typed_constant(constant);
         printer.out
     }
 }
