@@ -61,9 +61,6 @@ pub struct Args {
 const MOST_EXPLAINED: usize = 10;
 
 pub async fn run(args: Args) -> Result<Printout> {
-    // SAFETY: nothing uses libgit2 yet. A damaged file could only spoil a guess, and checking them
-    // all takes a quarter of the time.
-    unsafe { git2::opts::strict_hash_verification(false) };
     let options = Options {
         repo: args.repo.clone(),
         ..Options::default()

@@ -1,6 +1,7 @@
 //! A commit as a report shows it.
 
 use anyhow::Result;
+use git2::Repository;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -28,27 +29,13 @@ pub struct FileChange {
 impl Repo {
     pub async fn describe(&self, id: &Id) -> Result<Commit> {
         let id = id.clone();
-        self.with_git(move |git| {
-            let commit = id.commit(git)?;
-            let author = commit.author();
-            Ok(Commit {
-                subject: text::plain(commit.summary_bytes().unwrap_or_default()),
-                author: text::plain(author.name_bytes()),
-                email: text::plain(author.email_bytes()),
-                time: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
-                parents: commit.parent_ids().map(Id::from).collect(),
-                id,
-            })
-        })
-        .await
+        self.with_git(move |git| describe(git, id)).await
     }
 
     pub async fn describe_all(&self, ids: &[Id]) -> Result<Vec<Commit>> {
-        let mut commits = Vec::new();
-        for id in ids {
-            commits.push(self.describe(id).await?);
-        }
-        Ok(commits)
+        let ids = ids.to_vec();
+        self.with_git(move |git| ids.into_iter().map(|id| describe(git, id)).collect())
+            .await
     }
 
     pub async fn files_changed(&self, id: &Id) -> Result<Vec<FileChange>> {
@@ -67,4 +54,17 @@ impl Repo {
         })
         .await
     }
+}
+
+fn describe(git: &Repository, id: Id) -> Result<Commit> {
+    let commit = id.commit(git)?;
+    let author = commit.author();
+    Ok(Commit {
+        subject: text::plain(commit.summary_bytes().unwrap_or_default()),
+        author: text::plain(author.name_bytes()),
+        email: text::plain(author.email_bytes()),
+        time: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
+        parents: commit.parent_ids().map(Id::from).collect(),
+        id,
+    })
 }
