@@ -50,6 +50,17 @@ def measure(
         return Measured(wall, cpu, usage.ru_maxrss * 1024, stdout.read())
 
 
+def weigh(
+    command: Sequence[str | Path], cwd: Path | None = None, statuses: Collection[int] = (0,)
+) -> Measured:
+    """The same through GNU time, for a true peak: that of a child of ours starts at our own."""
+    require("time")
+    with tempfile.NamedTemporaryFile("r") as peak:
+        ran = measure(["time", "-qf", "%M", "-o", peak.name, *command], cwd, statuses)
+        ran.peak_bytes = int(peak.read()) * 1024
+        return ran
+
+
 def alternate(rounds: int, *contenders: Callable[[], Measured]) -> list[Measured]:
     """Each one's medians. They take turns, so that a change of load meets them all alike."""
     results = [[contender() for contender in contenders] for _ in range(rounds)]

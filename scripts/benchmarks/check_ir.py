@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from . import Missing, heading, measure, megabytes, require, row, times
+from . import Missing, heading, measure, megabytes, require, row, times, weigh
 
 
 def add_arguments(group: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     heading("Module", "Size", "Functions run", "Wall (CPU)", "Memory", f"`{opt}`")
     for module in arguments.check_modules:
         made = measure([opt, "-passes=instcombine<no-verify-fixpoint>", "-S", module, "-o", after])
-        ran = measure([arguments.firstbad, "check-ir", "--json", module, after])
+        ran = weigh([arguments.firstbad, "check-ir", "--json", module, after])
         report = json.loads(ran.stdout)
         row(
             module.stem,

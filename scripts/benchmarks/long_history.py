@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import Measured, heading, measure, megabytes, row, times
+from . import Measured, heading, measure, megabytes, row, times, weigh
 from ._race import git
 
 COMMITS = 180_000
@@ -19,19 +19,17 @@ FLAW = "flaw.c"
 def add_arguments(group: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--long-history",
-        nargs=2,
-        metavar=("REPO", "FILE"),
-        help=f"a repository, and a file of HEAD that came once, in the last {RANGE:,} commits "
-        f"[default: generate {COMMITS:,} commits]",
+        type=Path,
+        metavar="REPO",
+        help=f"only start up, on this repository [default: generate {COMMITS:,} commits]",
     )
 
 
 def run(arguments: argparse.Namespace, scratch: Path) -> None:
-    origin, flaw = arguments.long_history or (generate(scratch / "origin"), FLAW)
+    origin = arguments.long_history or generate(scratch / "origin")
     repo = scratch / "repo"
-    cloned = measure(["git", "clone", "--quiet", "--shared", Path(origin).absolute(), repo])
-    fails, passes = (["sh", "-c", f"test {sign} -e {shlex.quote(flaw)}"] for sign in ("!", ""))
-    (scratch / "passes.sh").write_text(f"#!/bin/sh\n{shlex.join(passes)}\n")
+    cloned = measure(["git", "clone", "--quiet", "--shared", origin.absolute(), repo])
+    (scratch / "passes.sh").write_text("#!/bin/sh\n")
     (scratch / "passes.sh").chmod(0o755)
     firstbad, places = arguments.firstbad, ["--repo", "repo", "--state", "state"]
 
@@ -41,21 +39,24 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     print(f"{int(git(repo, 'rev-list', '--count', 'HEAD')):,} commits.\n")
     heading("Command", "Wall (CPU)", "Memory", "Peer", "Wall (CPU)")
     replay = [firstbad, "replay", *places, "passes.sh"]
-    show("`replay`, with no state yet", measure(replay, scratch), "git clone --shared", cloned)
+    show("`replay`, with no state yet", weigh(replay, scratch), "git clone --shared", cloned)
     status = measure(["git", "status"], repo)
-    show("`replay` again", measure(replay, scratch), "git status", status)
+    show("`replay` again", weigh(replay, scratch), "git status", status)
     serve = [firstbad, "serve", *places, "--corpus", "passes.sh", "--listen", "127.0.0.1:0"]
     row("`serve`, until it listens", f"{time_to_listen(serve, scratch) * 1000:.0f} ms", "", "", "")
-    show("`status`", measure([firstbad, "status", *places], scratch), "git status", status)
+    show("`status`", weigh([firstbad, "status", *places], scratch), "git status", status)
+    if arguments.long_history:
+        return
 
+    fails = ["sh", "-c", f"test ! -e {FLAW}"]
     good = git(repo, "rev-parse", f"HEAD~{RANGE}")
     bisect = [firstbad, "bisect", "--json", *places, "--good", good]
-    ran = measure([*bisect, "--max-probes", "0", "--", *fails], scratch, statuses=[1])
+    ran = weigh([*bisect, "--max-probes", "0", "--", *fails], scratch, statuses=[1])
     theirs = measure(["git", "bisect", "start", "HEAD", good], repo)
     show(f"`bisect` of {RANGE:,} commits, until it has its ends", ran, "git bisect start", theirs)
     git(repo, "bisect", "reset")
 
-    ran = measure([*bisect, "--redo", "all", "--", *fails], scratch)
+    ran = weigh([*bisect, "--redo", "all", "--", *fails], scratch)
     script = f"git bisect start HEAD {good} && git bisect run {shlex.join(fails)}"
     theirs = measure(["sh", "-c", script], repo)
     culprit = json.loads(ran.stdout)["culprit"]

@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from . import Missing, alternate, heading, measure, megabytes, require, row, times
+from . import Missing, alternate, heading, megabytes, require, row, times, weigh
 
 FLAGS = ["-passes=verify", "-S", "-o", "/dev/null"]
 
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
     heading("Module", "Size", "Wall (CPU)", "Peer", "Wall (CPU)", "Faster", "Memory", "The peer's")
     for module in [*arguments.modules, empty]:
         peer = peer_for(module, arguments.opt)
-        contenders = [partial(measure, [program, *FLAGS, module]) for program in (ours, peer)]
+        contenders = [partial(weigh, [program, *FLAGS, module]) for program in (ours, peer)]
         us, them = alternate(7, *contenders)
         row(
             module.stem,

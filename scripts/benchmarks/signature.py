@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from . import TOP, alternate, heading, measure, megabytes, row, times
+from . import TOP, alternate, heading, megabytes, row, times, weigh
 
 LARGE = 50_000_000
 NOISE = (
@@ -37,8 +37,8 @@ def run(arguments: argparse.Namespace, scratch: Path) -> None:
         status = [0 if ending else 1]
         ours, grep = alternate(
             3,
-            partial(measure, [arguments.firstbad, "signature", log], statuses=status),
-            partial(measure, [*GREP, log], statuses=status),
+            partial(weigh, [arguments.firstbad, "signature", log], statuses=status),
+            partial(weigh, [*GREP, log], statuses=status),
         )
         row(
             name,
