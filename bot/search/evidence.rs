@@ -22,6 +22,8 @@ pub struct Evidence {
     pub trials: Vec<Trial>,
     pub now: Visit,
     pub cures: BTreeMap<Node, Cure>,
+    /// For a commit whose revert cured only with later commits taken along, those commits.
+    pub taken_along: BTreeMap<Node, Vec<Node>>,
     /// By the nodes that [`super::Step::Relate`] named; most closely related first.
     pub related: BTreeMap<Vec<Node>, Vec<Related>>,
 }

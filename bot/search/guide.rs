@@ -52,6 +52,13 @@ impl Hint {
         rebuilds: Work::ALL,
         dependents: None,
     };
+
+    /// Whether `later` builds on this commit.
+    pub(super) fn carries(&self, later: Node) -> bool {
+        self.dependents
+            .as_ref()
+            .is_some_and(|all| all.contains(&later))
+    }
 }
 
 impl Warm {
@@ -81,6 +88,11 @@ impl Guide {
         static UNKNOWN: Hint = Hint::UNKNOWN;
         let index = node.checked_sub(self.first);
         (index.and_then(|index| self.hints.get(index))).unwrap_or(&UNKNOWN)
+    }
+
+    /// Whether some builds are known to cost far less than others.
+    pub(super) fn is_priced(&self) -> bool {
+        self.overhead < Self::FLAT.overhead
     }
 
     pub fn cost(&self, work: Work) -> f64 {

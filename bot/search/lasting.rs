@@ -15,6 +15,9 @@ const LATER_PARTS: usize = 8;
 /// An untested stretch this short is not split further.
 const SHORT_STRETCH: usize = 3;
 
+/// The share of a full build that a commit which is merely near is worth.
+const CHEAP: f64 = 0.1;
+
 impl View<'_> {
     /// `change` is the commit that made it, or the suspects. Returns the longest untested stretch.
     pub fn check_lasting(&self, change: &[Node], cure: Cure) -> Staged<usize> {
@@ -29,18 +32,14 @@ impl View<'_> {
         };
         let related = self.search.evidence.related.get(change);
         let related = related.ok_or_else(|| Step::Relate(change.to_vec()))?;
-        // A revert also cures when the change was reverted and then landed again, so the
-        // closest commits are tested even then.
-        let is_worth_testing = |related: &&Related| match related.closeness {
-            _ if cure != Cure::Cures => true,
-            Closeness::Close => true,
-            Closeness::Near => self.is_cheap(last, related.node),
-            Closeness::Far => false,
+        let related = Vec::from_iter(related.iter().filter(|related| is_later[related.node]));
+        let is_cured = cure == Cure::Cures || self.is_cured_together(last)?;
+        let related = match is_cured {
+            true => self.doubted_despite_cure(last, related)?,
+            false => related.iter().map(|related| related.node).collect(),
         };
-        let related = (related.iter())
-            .filter(|related| is_later[related.node] && is_worth_testing(related))
-            .take(MOST_RELATED)
-            .flat_map(|related| self.up_to_first_testable(related.node, &later));
+        let related = (related.into_iter().take(MOST_RELATED))
+            .flat_map(|node| self.up_to_first_testable(node, &later));
         let mut wanted: Vec<Node> = std::iter::once(graph.landing(last))
             .chain(related)
             .filter(|&node| is_untested(node) || self.may_be_a_stray(node))
@@ -48,7 +47,7 @@ impl View<'_> {
 
         let stretches = later.split(|&node| !is_untested(node));
         let longest = stretches.max_by_key(|stretch| stretch.len()).unwrap_or(&[]);
-        if cure != Cure::Cures && longest.len() > SHORT_STRETCH.max(later.len() / LATER_PARTS) {
+        if !is_cured && longest.len() > SHORT_STRETCH.max(later.len() / LATER_PARTS) {
             wanted.push(longest[longest.len() / 2]);
         }
         if wanted.is_empty() {
@@ -63,11 +62,36 @@ impl View<'_> {
         Err(Step::Probe(wanted.into_iter().map(probe).collect()))
     }
 
-    /// Whether `later` is at hand, or costs little more to build after `change` than any commit.
-    fn is_cheap(&self, change: Node, later: Node) -> bool {
-        let guide = self.search.guide;
-        self.search.samples(later).any(|sample| sample.at_hand)
-            || guide.rebuilds(change + 1..=later).share() <= guide.overhead
+    /// A revert also cures when the change was reverted and then landed again, or guarded against
+    /// for a while. So the closest commits are tested even then, unless a graft clears them.
+    fn doubted_despite_cure(&self, change: Node, mut related: Vec<&Related>) -> Staged<Vec<Node>> {
+        related.retain(|related| related.closeness != Closeness::Far);
+        related.truncate(MOST_RELATED);
+        related.sort_by_key(|related| related.node);
+        let (mut grafted, mut doubted) = (Vec::new(), Vec::new());
+        for &Related { node, closeness } in related {
+            let guide = self.search.guide;
+            let jump = guide.rebuilds(change + 1..=node).share();
+            let is_at_hand = self.search.samples(node).any(|sample| sample.at_hand);
+            if is_at_hand || self.counts.contains_key(&node) {
+                doubted.push(node);
+                continue;
+            }
+            let is_close = closeness == Closeness::Close;
+            let dearest = if is_close {
+                jump * 0.9
+            } else {
+                CHEAP.min(jump / 2.0)
+            };
+            grafted.push(node);
+            match self.graft(change, &grafted, dearest)? {
+                Cure::StillFails => continue,
+                Cure::Unknown if !is_close && jump > CHEAP && guide.is_priced() => {}
+                Cure::Unknown | Cure::Cures => doubted.push(node),
+            }
+            grafted.pop();
+        }
+        Ok(doubted)
     }
 
     /// `node`, and while that cannot be tested, commits ever further after it.

@@ -127,11 +127,13 @@ impl View<'_> {
             .trials
             .iter()
             .filter(|trial| trial.cure == Cure::Cures);
-        let mut alone = curing.filter_map(|trial| trial.alone);
-        match alone.find(|node| !evidence.cures.contains_key(node)) {
-            Some(node) => Err(Step::Revert(node, self.runs_to_settle())),
-            None => Ok(()),
+        for node in curing.filter_map(|trial| trial.alone) {
+            if !evidence.cures.contains_key(&node) {
+                return Err(Step::Revert(node, self.runs_to_settle()));
+            }
+            self.is_cured_together(node)?;
         }
+        Ok(())
     }
 
     /// A commit that looks old after one that looks new is either a lucky run, or shows that the

@@ -17,6 +17,7 @@
 mod choose;
 mod ends;
 mod evidence;
+mod grafts;
 mod graph;
 mod guide;
 mod hunch;

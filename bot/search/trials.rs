@@ -230,16 +230,14 @@ impl<'a> Planner<'a> {
 
     /// `node` and all that must be undone with it.
     fn with_dependents(&self, node: Node) -> Option<Vec<Node>> {
-        gather(node, |node| self.guide.hint(node).dependents.clone())
+        gather(&[node], |node| self.guide.hint(node).dependents.clone())
     }
 
     /// `node` and the undone commits that must be put back with it.
     fn with_foundations(&self, node: Node, undone: &[bool]) -> Option<Vec<Node>> {
-        gather(node, |node| {
-            let carries = |&earlier: &Node| {
-                let dependents = self.guide.hint(earlier).dependents.as_deref();
-                undone[earlier] && dependents.is_some_and(|all| all.contains(&node))
-            };
+        gather(&[node], |node| {
+            let carries =
+                |&earlier: &Node| undone[earlier] && self.guide.hint(earlier).carries(node);
             Some((0..node).filter(carries).collect())
         })
     }
@@ -249,9 +247,9 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// All that `linked` leads to from `node`, unless that is too many.
-fn gather(node: Node, linked: impl Fn(Node) -> Option<Vec<Node>>) -> Option<Vec<Node>> {
-    let mut nodes = vec![node];
+/// All that `linked` leads to from `start`, unless that is too many.
+pub fn gather(start: &[Node], linked: impl Fn(Node) -> Option<Vec<Node>>) -> Option<Vec<Node>> {
+    let mut nodes = start.to_vec();
     for next in 0..=MOST_TAKEN_ALONG {
         let Some(&node) = nodes.get(next) else {
             return Some(nodes);

@@ -114,6 +114,7 @@ impl Inquiry<'_> {
                     fresh_starts += 1;
                     self.start_afresh(lane, test, node, notes).await?;
                     hunt.evidence.cures.clear();
+                    hunt.evidence.taken_along.clear();
                     hunt.evidence.related.clear();
                 }
                 Step::Done(conclusion) => return conclude(Some(conclusion), hunt.evidence.samples),
@@ -166,7 +167,14 @@ impl Inquiry<'_> {
             _ => self.cure(hunt.test, commit, runs).await?,
         };
         hunt.evidence.cures.insert(node, cure);
-        if self.is_cured_by(hunt.test, commit) && !self.leads.contains(commit) {
+        if !self.is_cured_by(hunt.test, commit) {
+            return Ok(());
+        }
+        let later = hunt.lane.nodes(&self.reverted(commit).await?.with);
+        if let Some(later) = later.filter(|later| !later.is_empty()) {
+            hunt.evidence.taken_along.insert(node, later);
+        }
+        if !self.leads.contains(commit) {
             (self.bench.observer)(Event::Provisional(
                 self.provisional(hunt.test, commit).await?,
             ));

@@ -18,11 +18,11 @@ done
 cc out/*.o -o out/cc"#;
 
 /// Each commit rewrites a line of its own: in the header for every eighth, else in a unit.
-/// `line` gives that line, in which `bug` and `guard` can be set.
-fn project(line: impl Fn(usize) -> String) -> Toy {
+/// `line` gives that commit's line, as it stands at a later one. Setting `bug` makes the run fail.
+fn history(line: impl Fn(usize, usize) -> String) -> Toy {
     let toy = Toy::new(48, |n, files: &mut Files| {
         let own = |commit: usize| match commit <= n {
-            true => format!("{}\n\n\n", line(commit)),
+            true => format!("{}\n\n\n", line(commit, n)),
             false => format!("/* {commit} */\n\n\n"),
         };
         for unit in 0..UNITS {
@@ -33,19 +33,21 @@ fn project(line: impl Fn(usize) -> String) -> Toy {
         }
         files.set(
             "src/all.h",
-            &format!("extern int bug, guard, other;\n#define ROUND {}\n", n / 8),
+            &format!("extern int bug, other;\n#define ROUND {}\n", n / 8),
         );
         let calls: String = (0..UNITS)
             .map(|u| format!("void unit{u}(void); unit{u}();\n"))
             .collect();
-        let main = format!(
-            "int bug, guard, other;\nint main(void) {{\n{calls}return bug && !guard;\n}}\n"
-        );
+        let main = format!("int bug, other;\nint main(void) {{\n{calls}return bug != 0;\n}}\n");
         files.set("src/main.c", &main);
         files.set("build.sh", BUILD);
     });
     toy.write("crash.c", "// RUN: cc\n");
     toy
+}
+
+fn project(line: impl Fn(usize) -> String) -> Toy {
+    history(|commit, _| line(commit))
 }
 
 fn setting(variable: impl Fn(usize) -> &'static str) -> Toy {
@@ -121,6 +123,44 @@ fn a_revert_that_cures_does_not_make_its_commit_the_culprit() {
         _ => format!("other |= {};", commit * 2),
     });
     toy.bisect_all(&[]).assert_blames(&toy.commits[30]);
+}
+
+/// The line of commit 13 is rewritten by 25 and 37, which change nothing else.
+fn reworked(versions: [&'static str; 3]) -> Toy {
+    history(|commit, now| match commit {
+        13 => versions[usize::from(now >= 25) + usize::from(now >= 37)].into(),
+        25 | 37 => format!("/* {commit} */"),
+        _ => format!("other = {commit};"),
+    })
+}
+
+#[test]
+fn later_commits_on_the_culprits_lines_are_grafted_and_not_checked_out() {
+    let toy = reworked(["bug = 1;", "bug = 2;", "bug = 3;"]);
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames(&toy.commits[13]);
+    assert_eq!(
+        ran.json["revert"]["with"],
+        serde_json::json!([toy.commits[25], toy.commits[37]])
+    );
+    assert!(!ran.stderr.contains("     later"));
+    assert_eq!(toy.bisect_all(&[]).json["builds"], 0);
+}
+
+#[test]
+fn a_break_that_was_mended_is_not_blamed_although_its_revert_cures() {
+    for again in ["bug = 1;", "bug = 3;"] {
+        let toy = reworked(["bug = 1;", "bug = 0;", again]);
+        toy.bisect_all(&[]).assert_blames(&toy.commits[37]);
+    }
+    // Mended on its own line, and broken again from another file.
+    let toy = history(|commit, now| match commit {
+        13 if now < 25 => "bug = 1;".into(),
+        13 => "bug = other & 1;".into(),
+        36 => "other |= 1;".into(),
+        _ => format!("other |= {};", commit * 2),
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[36]);
 }
 
 #[test]
