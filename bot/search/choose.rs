@@ -56,7 +56,7 @@ impl View<'_> {
         let (favourite, chance) = hunch.belief.likeliest();
         if chance >= FAVOURITE && !(best.is_at_hand && self.count(best.node).is_empty()) {
             self.revert_early(favourite, posterior)?;
-            self.look_around(favourite, left)?;
+            self.look_around(favourite, &hunch, left)?;
         }
         let (width, cost) = match best.is_at_hand {
             true => (self.search.evidence.slots, best.cost),
@@ -68,10 +68,13 @@ impl View<'_> {
             width => (width as f64 + 1.0).log2() / cost,
         };
         let trial = Planner::new(self, guide, &hunch).and_then(|planner| planner.best());
-        Err(match trial.filter(|trial| trial.pace > pace) {
-            Some(trial) => self.trial(trial.undo, trial.slot),
-            None => self.looks(round.iter().map(|c| c.node), left),
-        })
+        if let Some(trial) = trial.filter(|trial| trial.pace > pace) {
+            return Err(self.trial(trial.undo, trial.slot));
+        }
+        if round.len() == 1 && !best.is_at_hand {
+            self.build_cleanly_if_it_pays(best.node, &hunch, left)?;
+        }
+        Err(self.looks(round.iter().map(|c| c.node), left))
     }
 
     /// Reverts a likely culprit before its proof, where that is on the way or other slots keep
@@ -126,7 +129,7 @@ impl View<'_> {
     }
 
     /// Asks for whichever of `node` and its parents have not been tried, the cheapest first.
-    fn look_around(&self, node: Node, left: usize) -> Staged<()> {
+    fn look_around(&self, node: Node, hunch: &Hunch, left: usize) -> Staged<()> {
         let mut nodes = [self.search.graph.parents(node), &[node]].concat();
         if nodes.iter().any(|node| self.blind.contains(node)) {
             return Ok(());
@@ -137,20 +140,26 @@ impl View<'_> {
         let Some(&first) = nodes.first() else {
             return Ok(());
         };
-        // A clean build spares the proof its way back.
-        let guide = self.search.guide;
-        let there_and_back = costs[first] + guide.cost(guide.hint(node).rebuilds);
-        if nodes.len() > self.search.evidence.slots
-            && guide.clean.is_some_and(|clean| clean < there_and_back)
-        {
-            return ask(
-                first,
-                On::Clean,
-                self.runs_for_first_look(),
-                Purpose::Narrow(left),
-            );
+        if nodes.len() > self.search.evidence.slots {
+            self.build_cleanly_if_it_pays(first, hunch, left)?;
         }
         Err(self.looks(nodes.into_iter(), left))
+    }
+
+    /// If `node` turns out to be the culprit or its parent, a clean build spares the proof its
+    /// way back.
+    fn build_cleanly_if_it_pays(&self, node: Node, hunch: &Hunch, left: usize) -> Staged<()> {
+        let (graph, guide) = (self.search.graph, self.search.guide);
+        let is_beside = |&other: &Node| other == node || graph.parents(other).contains(&node);
+        let way_back =
+            |culprit: Node| hunch.belief.of_node[culprit] * guide.cost(guide.hint(culprit).rebuilds);
+        let spared: f64 = graph.nodes().filter(is_beside).map(way_back).sum();
+        let incremental = self.search.cheapest_builds()[node] + spared;
+        let is_new = self.search.samples(node).next().is_none() && node != self.search.other_end();
+        match is_new && guide.clean.is_some_and(|clean| clean < incremental) {
+            true => ask(node, On::Clean, self.runs_to_settle(), Purpose::Narrow(left)),
+            false => Ok(()),
+        }
     }
 
     fn candidates(&self, posterior: &Posterior, hunch: &Hunch, guide: &Guide) -> Vec<Candidate> {

@@ -11,12 +11,18 @@ pub const FAVOURITE: f64 = 0.8;
 
 pub struct Hunch {
     pub belief: Posterior,
+    /// For each commit, its share of the belief if it agrees with every trial.
+    pub unrefuted: Vec<f64>,
     /// The share of the belief that agrees with every trial.
     pub trust_in_trials: f64,
 }
 
 /// The chance that trials point the wrong way, as when two commits both cause the failure.
-const MISLED: f64 = 0.02;
+const MISLED: f64 = 0.005;
+
+/// The ranking is fitted to name the culprit, not to bound the cost when it fails. This share of
+/// the belief is spread evenly over the commits that rebuild anything.
+const RANKING_IS_WRONG: f64 = 0.1;
 
 /// The share of the belief that goes to the culprits of similar failures.
 const LEADS: f64 = 0.6;
@@ -27,7 +33,12 @@ impl Hunch {
         let is_candidate = |node: Node| node != graph.base() && !graph.is_inert(node);
         let candidates = graph.nodes().filter(|&node| is_candidate(node)).count();
         let weight = |node: Node| guide.hint(node).weight * f64::from(is_candidate(node));
-        let mut prior = to_shares(graph.nodes().map(weight).collect());
+        let ranked = to_shares(graph.nodes().map(weight).collect());
+        let is_input = |node: Node| is_candidate(node) && guide.hint(node).rebuilds.share() > 0.0;
+        let even = to_shares(graph.nodes().map(|n| f64::from(is_input(n))).collect());
+        let mut prior: Vec<f64> = (ranked.iter().zip(even))
+            .map(|(ranked, even)| ranked + RANKING_IS_WRONG * (even - ranked))
+            .collect();
         let leads = &view.search.settings.leads;
         for &lead in leads {
             prior[lead] += LEADS / (1.0 - LEADS) / leads.len() as f64;
@@ -51,14 +62,17 @@ impl Hunch {
         let weights = (prior.iter().zip(&fits).zip(runs))
             .map(|((prior, &fits), runs)| prior * runs * (f64::from(fits) + MISLED * surprise));
         let mut of_node = to_shares(weights.collect());
-        let fitting = of_node.iter().zip(&fits).filter(|&(_, &fits)| fits);
-        let trust_in_trials = fitting.map(|(share, _)| share).sum();
+        let fitting = of_node.iter().zip(fits);
+        let mut unrefuted = Vec::from_iter(fitting.map(|(share, fits)| share * f64::from(fits)));
+        let trust_in_trials = unrefuted.iter().sum();
+        unrefuted.pop();
         let everywhere = of_node.pop().expect("it was pushed");
         Self {
             belief: Posterior {
                 of_node,
                 everywhere,
             },
+            unrefuted,
             trust_in_trials,
         }
     }
@@ -95,7 +109,7 @@ fn to_shares(weights: Vec<f64>) -> Vec<f64> {
 /// Bits would overrate a lopsided split: the cheap suspects go first, so its likely outcome leaves
 /// the dear ones.
 pub fn worth(chance: f64) -> f64 {
-    bits(chance).powi(3)
+    bits(chance).powi(2)
 }
 
 pub fn bits(chance: f64) -> f64 {

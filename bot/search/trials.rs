@@ -19,9 +19,6 @@ pub struct Planned {
     score: f64,
 }
 
-/// A trial is worth less than a probe, which is evidence, and a build that others can use.
-const DISCOUNT: f64 = 0.8;
-
 const MOST_TRIALS: usize = 32;
 
 /// How many of the likeliest commits are thought about, and how many others each may take along.
@@ -63,7 +60,8 @@ impl<'a> Planner<'a> {
             && view.tip == graph.tip()
             && hunch.trust_in_trials > 0.5
             && trials.len() < MOST_TRIALS;
-        let of_node = &hunch.belief.of_node;
+        // If the trials so far misled, so will the next.
+        let of_node = &hunch.unrefuted;
         let chance = |node| graph.landed_by(node).map(|node| of_node[node]).sum();
         is_worthwhile.then(|| Self {
             view,
@@ -210,7 +208,7 @@ impl<'a> Planner<'a> {
 
     fn rate(&self, group: &Group, lesson: fn(f64) -> f64) -> f64 {
         let taught = lesson(group.chance_cures) * self.risks.chance_builds(&group.undone);
-        DISCOUNT * taught / self.guide.cost(group.work)
+        taught / self.guide.cost(group.work)
     }
 
     /// The group's commits, less the innocent ones whose code it compiles anyway.
