@@ -25,6 +25,9 @@ pub const MOST_RUNS_OF_A_COMMIT: u32 = 2000;
 /// the number of rounds however wrong the hunch is.
 const SPREAD_EVENLY: f64 = 0.3;
 
+/// From this chance on, more runs now are cheaper than building a commit again for its proof.
+const WORTH_MORE_RUNS: f64 = 0.2;
+
 /// A commit that is worth a probe.
 struct Candidate {
     node: Node,
@@ -71,7 +74,7 @@ impl View<'_> {
         if let Some(trial) = trial.filter(|trial| trial.pace > pace) {
             return Err(self.trial(trial.undo, trial.slot));
         }
-        if round.len() == 1 && !best.is_at_hand {
+        if self.search.evidence.slots == 1 && !best.is_at_hand {
             self.build_cleanly_if_it_pays(best.node, &hunch, left)?;
         }
         Err(self.looks(round.iter().map(|c| c.node), left))
@@ -114,7 +117,7 @@ impl View<'_> {
         };
         let chances = posterior.chances_new(self);
         let rivals = [(parent, chances[parent]), (node, 1.0 - chances[node])];
-        for (side, rivals) in rivals.into_iter().filter(|_| chance >= FAVOURITE) {
+        for (side, rivals) in rivals.into_iter().filter(|_| chance >= WORTH_MORE_RUNS) {
             let runs = self.counts.get(&side).map_or(0, |count| count.runs());
             let at_hand = self.search.samples(side).rfind(|sample| sample.at_hand);
             if let Some(sample) = at_hand
@@ -140,7 +143,7 @@ impl View<'_> {
         let Some(&first) = nodes.first() else {
             return Ok(());
         };
-        if nodes.len() > self.search.evidence.slots {
+        if self.search.evidence.slots == 1 {
             self.build_cleanly_if_it_pays(first, hunch, left)?;
         }
         Err(self.looks(nodes.into_iter(), left))
@@ -151,13 +154,24 @@ impl View<'_> {
     fn build_cleanly_if_it_pays(&self, node: Node, hunch: &Hunch, left: usize) -> Staged<()> {
         let (graph, guide) = (self.search.graph, self.search.guide);
         let is_beside = |&other: &Node| other == node || graph.parents(other).contains(&node);
-        let way_back =
-            |culprit: Node| hunch.belief.of_node[culprit] * guide.cost(guide.hint(culprit).rebuilds);
-        let spared: f64 = graph.nodes().filter(is_beside).map(way_back).sum();
+        let way_back = |culprit: Node| {
+            hunch.belief.of_node[culprit] * guide.cost(guide.hint(culprit).rebuilds)
+        };
+        let is_next_door = |&culprit: &Node| {
+            let mut pair = graph.parents(culprit).iter().copied().chain([culprit]);
+            pair.any(|side| self.search.holds(0, side))
+        };
+        let culprits = graph.nodes().filter(is_beside).filter(|c| !is_next_door(c));
+        let spared: f64 = culprits.map(way_back).sum();
         let incremental = self.search.cheapest_builds()[node] + spared;
         let is_new = self.search.samples(node).next().is_none() && node != self.search.other_end();
         match is_new && guide.clean.is_some_and(|clean| clean < incremental) {
-            true => ask(node, On::Clean, self.runs_to_settle(), Purpose::Narrow(left)),
+            true => ask(
+                node,
+                On::Clean,
+                self.runs_to_settle(),
+                Purpose::Narrow(left),
+            ),
             false => Ok(()),
         }
     }

@@ -18,7 +18,7 @@ impl View<'_> {
         self.study_from(node)?;
         let guide = self.search.guide;
         match gather(later, |node| guide.hint(node).dependents.clone()) {
-            Some(undone) => Ok(self.outcome_without(undone, 1.0)? == Cure::StillFails),
+            Some(undone) => Ok(self.outcome_without(undone, Vec::new())? == Cure::StillFails),
             None => Ok(false),
         }
     }
@@ -38,9 +38,9 @@ impl View<'_> {
             .all(|&node| guide.hint(node).dependents.is_some())
             && later.iter().all(|&node| graph.on_mainline(node));
         match gather(later, foundations) {
-            Some(kept) if can_undo => {
+            Some(kept) if can_undo && guide.rebuilds(kept.iter().copied()).share() <= dearest => {
                 let undone = line.into_iter().filter(|node| !kept.contains(node));
-                self.outcome_without(undone.collect(), dearest)
+                self.outcome_without(undone.collect(), kept)
             }
             _ => Ok(Cure::Unknown),
         }
@@ -50,7 +50,7 @@ impl View<'_> {
         self.search.ask_to_study(node..=self.search.graph.tip())
     }
 
-    fn outcome_without(&self, mut undone: Vec<Node>, dearest: f64) -> Staged<Cure> {
+    fn outcome_without(&self, mut undone: Vec<Node>, kept: Vec<Node>) -> Staged<Cure> {
         let (evidence, guide) = (self.search.evidence, self.search.guide);
         undone.sort_unstable();
         if let Some(trial) = evidence.trials.iter().find(|trial| trial.undone == undone) {
@@ -68,13 +68,14 @@ impl View<'_> {
             guide.rebuilds(nodes.clone().filter(differs)).share()
         };
         let distances = evidence.warm.iter().map(distance).enumerate();
-        match distances.min_by(|a, b| a.1.total_cmp(&b.1)) {
-            Some((slot, distance)) if distance <= dearest => Err(Step::Try {
-                slot,
-                undo: Undo::Group(undone),
-                runs: self.runs_to_settle(),
-            }),
-            _ => Ok(Cure::Unknown),
-        }
+        let nearest = distances.min_by(|a, b| a.1.total_cmp(&b.1));
+        Err(Step::Try {
+            slot: nearest.map_or(0, |(slot, _)| slot),
+            undo: match kept.is_empty() {
+                true => Undo::Group(undone),
+                false => Undo::Graft { undone, kept },
+            },
+            runs: self.runs_to_settle(),
+        })
     }
 }

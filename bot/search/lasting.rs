@@ -78,6 +78,9 @@ impl View<'_> {
                 continue;
             }
             let is_close = closeness == Closeness::Close;
+            if !is_close && self.search.has_left(change) {
+                continue;
+            }
             let dearest = if is_close {
                 jump * 0.9
             } else {

@@ -152,6 +152,8 @@ pub enum Undo {
     Alone(Node),
     /// Commits of the mainline, oldest first, with all their [`Hint::dependents`].
     Group(Vec<Node>),
+    /// The same, where they are all the commits after a change but those `kept`.
+    Graft { undone: Vec<Node>, kept: Vec<Node> },
 }
 
 /// Which build of its commit a probe runs on.

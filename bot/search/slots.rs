@@ -40,6 +40,11 @@ impl Search<'_> {
         cheapest
     }
 
+    /// Whether coming back to `node` is known to rebuild most of the code.
+    pub(super) fn has_left(self, node: Node) -> bool {
+        self.guide.is_priced() && self.cheapest_builds()[node] > self.guide.overhead + 0.5
+    }
+
     /// How many slots make the quickest progress around `node`, and what a round of them costs. A
     /// round lasts as long as its slowest build, so a slot that is far away may be better left idle.
     pub(super) fn best_width(self, node: Node) -> (usize, f64) {

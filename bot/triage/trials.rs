@@ -30,6 +30,10 @@ impl Inquiry<'_> {
         slot: usize,
         runs: Runs,
     ) -> Result<()> {
+        let grafted = match &undo {
+            Undo::Graft { kept, .. } => Some(name(&hunt.lane.ids(kept.clone()))),
+            Undo::Alone(_) | Undo::Group(_) => None,
+        };
         let mut tried = self.prepare(hunt, undo).await?;
         if let Some(tree) = &tried.tree {
             let source = self.source_without(tree).await?;
@@ -52,7 +56,12 @@ impl Inquiry<'_> {
                 let suspects = rank(&hunt.lane.repo, undone, &clues).await?;
                 tried.blame = suspects.iter().map(|suspect| suspect.probability).collect();
             }
-            (self.bench.observer)(Event::Tried(self.tell(hunt.test, tree)));
+            let what = match grafted {
+                Some(kept) => format!("with {kept} grafted onto the culprit"),
+                None => format!("without {}", name(undone)),
+            };
+            let outcome = self.outcome(hunt.test, tree);
+            (self.bench.observer)(Event::Tried(format!("{what}, it {outcome}")));
         }
         self.trials.push(tried);
         Ok(())
@@ -65,7 +74,7 @@ impl Inquiry<'_> {
                 let commit = &lane.commits[node];
                 (self.reverted(commit).await?.tree, Some(commit.clone()))
             }
-            Undo::Group(nodes) => {
+            Undo::Group(nodes) | Undo::Graft { undone: nodes, .. } => {
                 let (line, weave) = hunt.study.line.as_ref().context("groups come of a study")?;
                 let places = nodes.iter().flat_map(|node| line.binary_search(node));
                 let tree = lane.repo.undo(Arc::clone(weave), places.collect()).await?;
@@ -105,18 +114,13 @@ impl Inquiry<'_> {
         Some(build.failure.as_ref()?.log.clone())
     }
 
-    fn tell(&self, test: usize, tree: &Id) -> String {
-        let which = match &self.undone[&tree.0][..] {
-            [one] => one.short().to_owned(),
-            many => counted(many.len(), "commit"),
-        };
-        let outcome = match self.effect_on(test, tree) {
+    fn outcome(&self, test: usize, tree: &Id) -> &'static str {
+        match self.effect_on(test, tree) {
             Cure::Cures => "passes",
             Cure::StillFails => "still fails",
             Cure::Unknown if self.errors_of(tree).is_some() => "does not build",
             Cure::Unknown => "fails in another way",
-        };
-        format!("without {which}, it {outcome}")
+        }
     }
 
     /// Names the commit and not its author, who may yet prove innocent.
@@ -131,5 +135,12 @@ impl Inquiry<'_> {
             commit.short(),
             self.tests[test].reproducer.name
         ))
+    }
+}
+
+fn name(commits: &[Id]) -> String {
+    match commits {
+        [one] => one.short().to_owned(),
+        many => counted(many.len(), "commit"),
     }
 }

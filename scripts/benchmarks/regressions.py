@@ -128,7 +128,7 @@ def watch(program: Path, case: Case, state: Path) -> Watched:
         command = firstbad_bisect(program, case, state, case.build)
         with subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, text=True) as child:
             for line in child.stderr or []:
-                if "without" not in line and not line.startswith("Provisional"):
+                if not line.lstrip().startswith(("trial", "Provisional")):
                     unseen -= set(line.split())
                 if not unseen and seen is None:
                     seen = time.monotonic() - started

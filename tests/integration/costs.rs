@@ -144,6 +144,8 @@ fn later_commits_on_the_culprits_lines_are_grafted_and_not_checked_out() {
         serde_json::json!([toy.commits[25], toy.commits[37]])
     );
     assert!(!ran.stderr.contains("     later"));
+    let grafted = format!("with {} grafted onto the culprit", toy.short(25));
+    assert!(ran.stderr.contains(&grafted));
     assert_eq!(toy.bisect_all(&[]).json["builds"], 0);
 }
 

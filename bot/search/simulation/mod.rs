@@ -5,7 +5,7 @@ mod world;
 
 use fastrand::Rng;
 
-use super::{Conclusion, Node};
+use super::{Conclusion, Guide, Hint, Node, Work};
 use play::{Player, plain_bisection};
 use world::World;
 
@@ -101,5 +101,29 @@ fn seven_slots_narrow_500_commits_in_three_rounds_after_the_ends() {
         let found = player.search();
         assert!(matches!(found, Some(Conclusion::Culprit { node, .. }) if node == culprit));
         assert!(player.rounds_to_revert <= Some(2 + 3), "{culprit}");
+    }
+}
+
+#[test]
+fn a_confident_ranking_that_is_wrong_costs_few_builds() {
+    let hint = |node: Node| Hint {
+        weight: if node.is_multiple_of(20) { 1000.0 } else { 1.0 },
+        rebuilds: Work::between(node as f64 / 201.0, (node + 1) as f64 / 201.0),
+        dependents: Some(Vec::new()),
+    };
+    let mut rng = Rng::with_seed(0);
+    for culprit in [7, 63, 111] {
+        let mut world = World::plain(200, culprit, 1);
+        world.guide = Some(Guide {
+            hints: (0..=200).map(hint).collect(),
+            first: 0,
+            overhead: 0.02,
+            clean: Some(1.05),
+            older: Some(0.02),
+        });
+        let mut player = Player::new(&world, &mut rng);
+        let found = player.search();
+        assert!(matches!(found, Some(Conclusion::Culprit { node, .. }) if node == culprit));
+        assert!(player.builds <= 24, "{} for {culprit}", player.builds);
     }
 }

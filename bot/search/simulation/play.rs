@@ -151,30 +151,24 @@ impl<'a> Player<'a> {
     }
 
     fn try_without(&mut self, undo: Undo, slot: usize, runs: Runs) {
-        let trial = match undo {
-            Undo::Alone(node) => {
-                let cure = self.revert(node, slot);
-                let (undone, alone) = (vec![node], Some(node));
-                Trial {
-                    undone,
-                    alone,
-                    cure,
-                    blame: Vec::new(),
-                }
-            }
+        let (cure, undone, alone) = match undo {
+            Undo::Alone(node) => (self.revert(node, slot), vec![node], Some(node)),
             Undo::Group(undone) => {
-                self.build_in(slot, Warm::Without(undone.clone()));
-                self.runs += runs.at_most as usize;
                 let cure = self.world.without(&undone, runs.at_most, self.rng);
-                Trial {
-                    undone,
-                    alone: None,
-                    cure,
-                    blame: Vec::new(),
-                }
+                (cure, undone, None)
             }
+            Undo::Graft { undone, kept } => (self.world.grafting(&kept, self.rng), undone, None),
         };
-        self.evidence.trials.push(trial);
+        if alone.is_none() {
+            self.build_in(slot, Warm::Without(undone.clone()));
+            self.runs += runs.at_most as usize;
+        }
+        self.evidence.trials.push(Trial {
+            undone,
+            alone,
+            cure,
+            blame: Vec::new(),
+        });
     }
 
     fn revert(&mut self, node: Node, slot: usize) -> Cure {

@@ -31,6 +31,8 @@ pub struct World {
     /// Where a second bug fails in its own way, and hides the first.
     pub masked: Vec<bool>,
     rate: f64,
+    /// The share of the trials that give any answer at all.
+    lies: f64,
     background: Option<(Class, f64)>,
 }
 
@@ -90,6 +92,7 @@ impl World {
             unbuildable,
             masked,
             rate: if is_flaky { 0.1 + 0.9 * rng.f64() } else { 1.0 },
+            lies: 0.2,
             background: (rng.f64() < 0.25)
                 .then(|| (if rng.bool() { SOUGHT } else { OTHER }, 0.02 * rng.f64())),
             slots: if rng.f64() < 0.2 { rng.usize(2..8) } else { 1 },
@@ -114,19 +117,31 @@ impl World {
             unbuildable: vec![false; commits + 1],
             masked: vec![false; commits + 1],
             rate: 1.0,
+            lies: 0.0,
             background: None,
             graph,
         }
     }
 
-    /// What some runs make of the tip without `undone`. One trial in five gives any answer at all.
+    /// What some runs make of the tip without `undone`.
     pub fn without(&self, undone: &[Node], runs: u32, rng: &mut Rng) -> Cure {
-        if rng.f64() < 0.2 {
+        if rng.f64() < self.lies {
             return [Cure::Cures, Cure::StillFails, Cure::Unknown][rng.usize(..3)];
         }
         let is_undone = |culprit| undone.contains(&self.graph.landing(culprit));
         let mut verdicts = (0..runs).map(|_| self.run(self.graph.tip(), rng));
         match self.culprit.is_some_and(is_undone) || verdicts.all(|run| run.is_none()) {
+            true => Cure::Cures,
+            false => Cure::StillFails,
+        }
+    }
+
+    /// What grafting `kept` onto an earlier commit does. A fix works there too, if it builds.
+    pub fn grafting(&self, kept: &[Node], rng: &mut Rng) -> Cure {
+        let is_kept = |node: Node| kept.contains(&node);
+        let mends = self.gap.is_some_and(|gap| is_kept(gap.fixed));
+        match mends && !self.culprit.is_some_and(is_kept) {
+            _ if rng.f64() < self.lies => Cure::Unknown,
             true => Cure::Cures,
             false => Cure::StillFails,
         }
