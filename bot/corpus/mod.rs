@@ -3,6 +3,7 @@
 mod condition;
 mod lit;
 mod mentions;
+mod script;
 pub mod shell;
 mod substitution;
 
@@ -96,7 +97,7 @@ impl Reproducer {
             }
         } else if source.starts_with("#!") && is_executable(&path) {
             let folder = path.parent().context("a file is in a folder")?;
-            Self::of_command(&[path.display().to_string()], folder)
+            Self::of_command(&script::command(&path, &source), folder)
         } else {
             return Ok(None);
         };

@@ -28,6 +28,7 @@ mod reduction;
 mod reproducers;
 mod reverts;
 mod sandbox;
+mod saved_files;
 mod served;
 mod service;
 mod setting_up;
