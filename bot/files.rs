@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
@@ -68,6 +69,25 @@ pub fn open_lock(path: &Path) -> Result<fs::File> {
     let made = path.parent().map_or(Ok(()), fs::create_dir_all);
     (made.and_then(|()| options.open(path)))
         .with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Removes all but the newest `most` entries of a folder, if it is there. After the clock was set
+/// back the newest is not the last by date, so whatever is dated in the future goes first.
+pub fn keep_newest(folder: &Path, most: usize) -> Result<()> {
+    let soon = SystemTime::now() + Duration::from_secs(60);
+    let dated = |entry: fs::DirEntry| {
+        let time = entry.metadata().ok()?.modified().ok()?;
+        Some((time <= soon, time, entry.path()))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut entries: Vec<_> = entries.filter_map(dated).collect();
+    entries.sort();
+    (entries.iter().rev().skip(most)).try_for_each(|(.., path)| remove(path))
+}
+
+/// Whether so little is left on the disk that a write may just have failed.
+pub fn is_disk_full(path: &Path) -> bool {
+    room(path).is_some_and(|room| room.free < 256 << 10)
 }
 
 /// The size of a disk, and how much more we may write to it, in bytes.

@@ -1,5 +1,6 @@
 //! What one run of a reproducer says about a compiler.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::corpus::Reproducer;
 use crate::process::Output;
 use crate::signature::{Ending, Kind, Signature};
-use crate::text;
+use crate::{files, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,6 +28,19 @@ pub enum Verdict {
 pub struct Trouble(pub String);
 
 impl Trouble {
+    /// What ends on a full disk is not believed, whatever it says.
+    pub fn check_disk(folder: &Path) -> Result<(), Self> {
+        match files::is_disk_full(folder) {
+            true => Err(Self(format!("no space left for {}", folder.display()))),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether an error tells of a full disk.
+    pub fn is_in(error: &anyhow::Error) -> bool {
+        Self::check(format!("{error:#}").as_bytes()).is_err()
+    }
+
     /// Looks for trouble in the log of something that failed.
     pub fn check(log: &[u8]) -> Result<(), Self> {
         const SIGNS: [&str; 6] = [

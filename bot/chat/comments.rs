@@ -108,7 +108,7 @@ async fn poll_once(chat: &Chat, github: &GitHub, privacy_checked: &mut i64) -> R
         return Ok(());
     }
     let mut result = read_comments(chat, github).await;
-    if result.is_ok() && now() - *privacy_checked > PRIVACY_LASTS {
+    if result.is_ok() && (now() - *privacy_checked).abs() > PRIVACY_LASTS {
         result = courier.check_privacy(github).await;
         *privacy_checked = now();
     }

@@ -218,7 +218,10 @@ pub(super) async fn check_limits(courier: &Courier, tx: &mut Tx, request: &Reque
 
 /// An error that was not made for users may name files of this machine, and is only logged.
 fn in_words(error: &anyhow::Error) -> String {
-    if let Some(Advice { cause, next_step }) = error.downcast_ref() {
+    if let Some(Advice {
+        cause, next_step, ..
+    }) = error.downcast_ref()
+    {
         return format!("Not done: {cause}. Next: {next_step}.");
     }
     tracing::warn!(error = format!("{error:#}"), "A request failed");

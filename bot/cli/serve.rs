@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io::IsTerminal;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -16,6 +17,7 @@ use crate::service::Service;
 use crate::service::presence::Presence;
 use crate::triage::{Event, Observer, Triage};
 use crate::web::App;
+use crate::web::standby::stand_by;
 
 /// Watch a branch, triage each new failure, and show it all on a dashboard
 ///
@@ -34,6 +36,8 @@ pub async fn run(args: Args, json: bool) -> Result<Printout> {
     let settings = args.serve.resolve_over(config.serve.clone())?;
     let logs = tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
+        // Complaining that the log's disk is full would be a panic.
+        .log_internal_errors(false)
         .with_target(false);
     match json {
         true => logs.json().flatten_event(true).init(),
@@ -84,7 +88,10 @@ impl Server {
             )
         })?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (service, triage) = Service::open(presence, config, settings, url, observer).await?;
+        let (service, triage) = tokio::select! {
+            opened = Service::open(presence, config, settings, url, observer) => opened?,
+            ended = stand_by(listener.as_fd().try_clone_to_owned()?.into()) => match ended? {},
+        };
         let chat = Chat::open(Courier::open(Arc::clone(&service)).await?).await?;
         Ok(Self {
             app: App::open(Arc::clone(&service), Arc::clone(&chat)).await?,

@@ -48,6 +48,9 @@ impl Tx {
     pub async fn extend_branch(&mut self, base: Position, commits: &[Commit]) -> Result<u64> {
         let dropped = sqlx::query("DELETE FROM commits WHERE position > ?").bind(base);
         let dropped = dropped.execute(&mut *self.0).await?.rows_affected();
+        // The old tip is no longer tried at each poll, so it gets its turn as a gap.
+        let forgiven = sqlx::query("UPDATE commits SET trouble = NULL WHERE position = ?");
+        forgiven.bind(base).execute(&mut *self.0).await?;
         for (position, commit) in (base + 1..).zip(commits) {
             sqlx::query("INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)")
                 .bind(position)
@@ -109,6 +112,13 @@ impl Tx {
     pub async fn count_untested(&mut self) -> Result<u32> {
         let query = sqlx::query_scalar("SELECT count(*) FROM commits WHERE tested IS NULL");
         Ok(query.fetch_one(&mut *self.0).await?)
+    }
+
+    /// After the clock was set back, a commit would otherwise wait that much longer for its alarm.
+    pub async fn date_no_arrival_ahead(&mut self) -> Result<()> {
+        let query = "UPDATE commits SET arrived = ?1 WHERE tested IS NULL AND arrived > ?1";
+        sqlx::query(query).bind(now()).execute(&mut *self.0).await?;
+        Ok(())
     }
 
     pub async fn mark_tested(&mut self, position: Position) -> Result<()> {

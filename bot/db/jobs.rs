@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
-use super::{Regression, Slice, Tx, now};
+use super::{LONGEST_PAUSE, Regression, Slice, Tx, now};
 use crate::corpus::Reproducer;
 use crate::files;
 use crate::repo::Id;
@@ -89,6 +89,15 @@ pub struct Job {
     pub hint: Option<String>,
 }
 
+/// Why a job is put off, and for how long.
+pub struct JobSetback<'a> {
+    pub error: &'a str,
+    pub hint: Option<&'a str>,
+    pub seconds: i64,
+    /// It counts against the job, as an outage does not.
+    pub is_failure: bool,
+}
+
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 pub struct JobEvent {
     pub id: i64,
@@ -146,9 +155,11 @@ impl Tx {
     /// The queued job that should run first, of those that are not waiting to be tried again.
     pub async fn next_job(&mut self) -> Result<Option<Job>> {
         let query = select_jobs!(
-            "WHERE state = 'queued' AND not_before <= ? ORDER BY priority DESC, id LIMIT 1"
+            "WHERE state = 'queued' AND not_before - ? NOT BETWEEN 1 AND ?
+             ORDER BY priority DESC, id LIMIT 1"
         );
-        Ok(query.bind(now()).fetch_optional(&mut *self.0).await?)
+        let query = query.bind(now()).bind(LONGEST_PAUSE);
+        Ok(query.fetch_optional(&mut *self.0).await?)
     }
 
     pub async fn job(&mut self, id: i64) -> Result<Option<Job>> {
@@ -204,19 +215,21 @@ impl Tx {
         Ok(())
     }
 
-    /// Counts a failed try, and queues the job again for `not_before`.
-    pub async fn note_job_error(
-        &mut self,
-        id: i64,
-        error: &str,
-        hint: Option<&str>,
-        not_before: i64,
-    ) -> Result<()> {
+    /// Queues a running job again, to be tried after a pause.
+    pub async fn put_off_job(&mut self, id: i64, setback: &JobSetback<'_>) -> Result<()> {
         let query = sqlx::query(
-            "UPDATE jobs SET state = 'queued', failures = failures + 1, error = ?, hint = ?,
+            "UPDATE jobs SET state = 'queued', failures = failures + ?, error = ?, hint = ?,
              not_before = ?, activity = NULL WHERE id = ? AND state = 'running'",
         );
-        let query = query.bind(error).bind(hint).bind(not_before).bind(id);
+        let query = query.bind(setback.is_failure).bind(setback.error);
+        let query = query.bind(setback.hint).bind(now() + setback.seconds);
+        query.bind(id).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    /// Ends the pauses of the jobs that were put off.
+    pub async fn hasten_jobs(&mut self) -> Result<()> {
+        let query = sqlx::query("UPDATE jobs SET not_before = 0 WHERE state = 'queued'");
         query.execute(&mut *self.0).await?;
         Ok(())
     }

@@ -13,6 +13,8 @@ mod tracked;
 mod verdicts;
 mod version;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -24,7 +26,7 @@ pub use browse::{BuildRow, Change, Listed, Slice, Summarized};
 pub use builds::{BuildRecord, RunRecord};
 pub use commits::{Position, Replayed, Watched};
 pub use heartbeat::Heartbeat;
-pub use jobs::{Job, JobEvent, JobState, Order, Priority, StoredReport, Work};
+pub use jobs::{Job, JobEvent, JobSetback, JobState, Order, Priority, StoredReport, Work};
 pub use outbox::Letter;
 pub use regressions::{Finding, Fix, Happened, Milestone, Regression, Stage, Symptom};
 pub use requests::{Dealt, Following, Received};
@@ -32,6 +34,10 @@ pub use tracked::{Ending, Tracked};
 pub use verdicts::{Mark, Observed, Standing, State};
 
 const FILE_NAME: &str = "firstbad.db";
+
+/// In seconds. Nothing is put off for longer, so a `not_before` that is further ahead was set before
+/// the clock went back, and is due.
+pub const LONGEST_PAUSE: i64 = 900;
 
 #[derive(Clone)]
 pub struct Db(SqlitePool);
@@ -47,7 +53,9 @@ impl Db {
         let options = options(&path)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Normal);
+            .synchronous(SqliteSynchronous::Normal)
+            // After a large transaction the log would otherwise stay as large.
+            .pragma("journal_size_limit", (8 << 20).to_string());
         let pool = SqlitePoolOptions::new()
             .max_connections(6)
             .connect_with(options)
@@ -81,6 +89,14 @@ impl Db {
 }
 
 impl Tx {
+    pub async fn is_disk_full(&mut self) -> Result<bool> {
+        let query = sqlx::query_scalar("SELECT CAST(file AS BLOB) FROM pragma_database_list");
+        let file: Vec<u8> = query.fetch_one(&mut *self.0).await?;
+        Ok(crate::files::is_disk_full(
+            OsStr::from_bytes(&file).as_ref(),
+        ))
+    }
+
     pub async fn commit(self) -> Result<()> {
         Ok(self.0.commit().await?)
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sqlx::types::Json;
 
-use super::{Tx, now};
+use super::{LONGEST_PAUSE, Tx, now};
 use crate::delivery::{Post, Receipt};
 
 /// A post on its way.
@@ -72,10 +72,10 @@ impl Tx {
     pub async fn next_letter(&mut self, scope: &str) -> Result<Option<Letter>> {
         let query = sqlx::query_as(
             "SELECT * FROM outbox INDEXED BY pending_letters
-             WHERE is_pending AND scope = ? AND not_before <= ?
+             WHERE is_pending AND scope = ? AND not_before - ? NOT BETWEEN 1 AND ?
              ORDER BY receipt IS NOT NULL, id LIMIT 1",
         );
-        let query = query.bind(scope).bind(now());
+        let query = query.bind(scope).bind(now()).bind(LONGEST_PAUSE);
         Ok(query.fetch_optional(&mut *self.0).await?)
     }
 
@@ -111,10 +111,11 @@ impl Tx {
     pub async fn set_undelivered(&mut self, id: i64, error: &str, wait: Option<i64>) -> Result<()> {
         let query = sqlx::query(
             "UPDATE outbox SET error = ?1, tries = tries + 1, tried = ?2, is_given_up = ?3 IS NULL,
-             not_before = max(not_before, ?2 + coalesce(?3, 0)) WHERE id = ?4",
+             not_before = max(iif(not_before > ?2 + ?5, 0, not_before), ?2 + coalesce(?3, 0))
+             WHERE id = ?4",
         );
         let query = query.bind(error).bind(now()).bind(wait).bind(id);
-        query.execute(&mut *self.0).await?;
+        query.bind(LONGEST_PAUSE).execute(&mut *self.0).await?;
         Ok(())
     }
 

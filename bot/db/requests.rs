@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sqlx::types::Json;
 
-use super::{Tx, now};
+use super::{LONGEST_PAUSE, Tx, now};
 use crate::chat::Request;
 
 /// A request that has yet to be dealt with.
@@ -52,9 +52,9 @@ impl Tx {
     pub async fn next_request(&mut self, scope: &str) -> Result<Option<Received>> {
         let query = sqlx::query_as(
             "SELECT * FROM requests INDEXED BY new_requests
-             WHERE outcome IS NULL AND scope = ? AND not_before <= ? ORDER BY id LIMIT 1",
+             WHERE outcome IS NULL AND scope = ? AND not_before - ? NOT BETWEEN 1 AND ? ORDER BY id LIMIT 1",
         );
-        let query = query.bind(scope).bind(now());
+        let query = query.bind(scope).bind(now()).bind(LONGEST_PAUSE);
         Ok(query.fetch_optional(&mut *self.0).await?)
     }
 
@@ -113,7 +113,7 @@ impl Tx {
     pub async fn count_requests(&mut self, scope: &str, user: &str, outcome: Dealt) -> Result<u32> {
         let query = sqlx::query_scalar(
             "SELECT count(*) FROM requests
-             WHERE scope = ? AND user = ? AND received > ? - 3600 AND outcome = ?",
+             WHERE scope = ?1 AND user = ?2 AND received BETWEEN ?3 - 3599 AND ?3 AND outcome = ?4",
         );
         let query = query.bind(scope).bind(user).bind(now()).bind(outcome);
         Ok(query.fetch_one(&mut *self.0).await?)

@@ -33,7 +33,7 @@ impl Tx {
             "INSERT INTO tracked (scope, culprit, regression, report, admitted)
              SELECT ?1, ?2, ?3, ?4, ?5
              WHERE EXISTS (SELECT 1 FROM tracked WHERE scope = ?1 AND culprit = ?2)
-             OR (SELECT count(*) FROM tracked WHERE scope = ?1 AND admitted > ?5 - 86400) < ?6
+             OR (SELECT count(*) FROM tracked WHERE scope = ?1 AND ?5 - admitted BETWEEN 0 AND 86399) < ?6
              ON CONFLICT DO UPDATE SET regression = ?3, report = ?4, ending = NULL, ended = NULL",
         );
         let query = query.bind(scope).bind(&tracked.culprit.0);

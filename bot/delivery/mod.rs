@@ -49,6 +49,9 @@ pub struct Courier {
 /// The memo that says until when a service is not to be called.
 const LIMITED: &str = "limited until";
 
+/// And since when, so that a clock that is set back does not prolong that.
+const LIMITED_SINCE: &str = "limited since";
+
 /// A burst of changes is dealt with at once.
 const SETTLING: Duration = Duration::from_millis(100);
 
@@ -143,16 +146,18 @@ impl Courier {
 
     pub async fn is_limited(&self, door: Door) -> Result<bool> {
         let mut tx = self.db.read().await?;
+        let since = tx.memo(&self.scope(door), LIMITED_SINCE).await?;
         let until = tx.memo(&self.scope(door), LIMITED).await?;
-        Ok(until.is_some_and(|until| now() <= until))
+        Ok(until.is_some_and(|until| (since.unwrap_or(0)..=until).contains(&now())))
     }
 
     /// A rate limit holds for every caller, and past a restart.
     pub async fn heed(&self, tx: &mut Tx, door: Door, setback: &Setback) -> Result<()> {
         match setback {
             Setback::Limited(wait) => {
-                let until = Some(now() + wait);
-                tx.set_memo(&self.scope(door), LIMITED, until).await
+                let scope = self.scope(door);
+                tx.set_memo(&scope, LIMITED_SINCE, Some(now())).await?;
+                tx.set_memo(&scope, LIMITED, Some(now() + wait)).await
             }
             _ => Ok(()),
         }

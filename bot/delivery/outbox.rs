@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Courier, Post, Receipt, channels, github};
-use crate::db::Letter;
+use crate::db::{LONGEST_PAUSE, Letter};
 use crate::remote::{Called, Door, Setback};
 
 /// All three services ask for about this much between writes.
@@ -58,7 +58,7 @@ pub async fn send_all(courier: &Courier, door: Door) -> Result<()> {
 
 /// In seconds, after this many earlier failures. It doubles with every second one.
 pub fn pause_before_retry(tries: u32) -> i64 {
-    (1 << (tries / 2).min(10)).min(900)
+    (1 << (tries / 2).min(10)).min(LONGEST_PAUSE)
 }
 
 /// Gives what now stands at the destination. The outer error is the database's.

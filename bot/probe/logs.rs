@@ -25,16 +25,9 @@ fn folder(top: &Path) -> PathBuf {
 }
 
 pub(super) fn keep(top: &Path, build: BuildId, log: &str) -> Result<()> {
-    let path = path(top, build);
     fs::create_dir_all(folder(top))?;
-    fs::write(&path, end_of(log, LINES_KEPT))?;
-    let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
-    let logs = fs::read_dir(folder(top))?.flatten().filter_map(dated);
-    // After the clock was set back, the newest is not the last by date.
-    let mut others: Vec<_> = logs.filter(|(_, other)| *other != path).collect();
-    others.sort();
-    let mut oldest = others.iter().rev().skip(BUILDS_KEPT - 1);
-    oldest.try_for_each(|(_, path)| files::remove(path))
+    fs::write(path(top, build), end_of(log, LINES_KEPT))?;
+    files::keep_newest(&folder(top), BUILDS_KEPT)
 }
 
 pub(super) fn end_of(log: &str, lines: usize) -> &str {

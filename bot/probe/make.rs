@@ -12,12 +12,9 @@ use super::{Build, BuildFailure, Cancelled, Recipe, Site, inventory, logs};
 use crate::search::BuildId;
 use crate::signature::Ending;
 use crate::verdict::Trouble;
-use crate::{files, process, text};
+use crate::{process, text};
 
 const LOG_LINES_KEPT: usize = 60;
-
-/// With fewer bytes than this left on the disk, a build is not believed, whatever it says.
-const LEAST_ROOM: u64 = 256 << 10;
 
 pub struct Maker<'a> {
     pub site: &'a Site,
@@ -84,9 +81,7 @@ impl Maker<'_> {
         let log = text::plain(&[output.stdout.as_slice(), &output.stderr].concat());
         // A log that cannot be kept is no reason to lose the build.
         let _ = logs::keep(&self.site.folder, id, &log);
-        if files::room(&tree).is_some_and(|room| room.free < LEAST_ROOM) {
-            return Err(Trouble(format!("no space left for {}", tree.display())).into());
-        }
+        Trouble::check_disk(&tree)?;
         if output.succeeded() {
             return Ok(None);
         }

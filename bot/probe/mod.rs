@@ -20,7 +20,9 @@ mod prober;
 mod recipe;
 mod replay;
 mod request;
+mod runaway;
 mod saved;
+mod shell;
 mod slot;
 pub mod slurm;
 mod store;
@@ -44,7 +46,7 @@ pub use execute::{Invocation, Place, run_with_log};
 pub use prober::{Prober, Vacancy};
 pub use recipe::Recipe;
 pub use replay::Task;
-pub use request::Site;
+pub use request::{Site, make_room};
 pub use saved::Saved;
 pub use test::{Test, Unbound};
 

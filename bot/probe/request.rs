@@ -2,7 +2,7 @@
 //! machine and on a cluster's node.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -16,9 +16,11 @@ use super::slot::Slot;
 use super::store::{Pin, Store};
 use super::worktree::{Watched, Worktree};
 use super::{Build, Cancelled, Lost, Recipe};
-use crate::error::{Advice, advise};
+use crate::error::{Advice, advise, outage};
 use crate::repo::Checkout;
 use crate::verdict::Trouble;
+
+const STORE: &str = "builds";
 
 /// How long to wait before each new try after trouble.
 const PAUSES: [Duration; 3] = [
@@ -88,7 +90,7 @@ impl Site {
     }
 
     pub fn store(&self) -> Store {
-        Store::at(self.folder.join("builds"), self.store_limit)
+        Store::at(self.folder.join(STORE), self.store_limit)
     }
 }
 
@@ -196,7 +198,7 @@ async fn store(site: &Site, build: &mut Build, place: i64) -> Result<Option<Pin>
                 ensure!(tree.exists(), "{} was deleted", tree.display());
                 build.failure = Some(failure);
             }
-            Err(error) if is_full_disk(&error) => tries.wait_after(error).await?,
+            Err(error) if Trouble::is_in(&error) => tries.wait_after(error).await?,
             Err(error) => return Err(error),
         }
     }
@@ -220,28 +222,31 @@ impl<'a> Tries<'a> {
             return Err(error);
         }
         let Some(&pause) = PAUSES.get(self.made) else {
-            return Err(advise(
-                format!("gave up after {} tries: {error:#}", self.made + 1),
-                "mend that and run the same command again; finished work is kept",
-            ));
+            let cause = format!("gave up after {} tries: {error:#}", self.made + 1);
+            let next_step = "mend that and run the same command again; finished work is kept";
+            return Err(match Trouble::is_in(&error) {
+                true => outage(cause, next_step),
+                false => advise(cause, next_step),
+            });
         };
         self.made += 1;
-        if is_full_disk(&error) {
-            // If that fails too, the next try says what is wrong.
-            for slot in Slot::all_in(&self.site.folder).unwrap_or_default() {
-                let _ = crate::files::remove(&slot.saved());
-            }
-            let _ = self.site.store().make_room().await;
+        if Trouble::is_in(&error) {
+            make_room(&self.site.folder).await;
         }
         tokio::time::sleep(pause).await;
         Ok(())
     }
 }
 
-fn is_final(error: &anyhow::Error) -> bool {
-    error.is::<Advice>() || error.is::<Cancelled>() || error.is::<Lost>()
+/// Gives up the saved worktrees and half of the stored builds in a site's folder. If that fails,
+/// the next try at using the disk says what is wrong.
+pub async fn make_room(folder: &Path) {
+    for slot in Slot::all_in(folder).unwrap_or_default() {
+        let _ = crate::files::remove(&slot.saved());
+    }
+    let _ = Store::at(folder.join(STORE), 0).make_room().await;
 }
 
-fn is_full_disk(error: &anyhow::Error) -> bool {
-    Trouble::check(format!("{error:#}").as_bytes()).is_err()
+fn is_final(error: &anyhow::Error) -> bool {
+    error.is::<Advice>() || error.is::<Cancelled>() || error.is::<Lost>()
 }

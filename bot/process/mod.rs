@@ -14,7 +14,7 @@ use tokio::process::{Child, Command};
 use crate::signature::Ending;
 use capture::Capture;
 use reaper::Family;
-pub use reaper::MARK;
+pub use reaper::{Kin, MARK};
 
 /// Variables that would point a child at the repository, or the build folder, that we were started
 /// in rather than at its own.
@@ -123,6 +123,10 @@ impl Job {
             stderr,
             started: Instant::now(),
         })
+    }
+
+    pub fn kin(&self) -> Kin {
+        self.family.kin.clone()
     }
 
     pub fn stdout(&self) -> io::Result<PipeWriter> {

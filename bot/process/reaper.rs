@@ -30,6 +30,9 @@ for file in $(grep -lF "$0" /proc/[0-9]*/environ); do
 done
 "#;
 
+/// Of `/proc`, for processes that were forked during the last.
+const MOST_SWEEPS: usize = 20;
+
 /// Begins the mark of every job of this process, and of no other.
 static OUR_MARK: LazyLock<String> = LazyLock::new(|| {
     let started = jiff::Timestamp::now().as_nanosecond();
@@ -48,26 +51,32 @@ struct Watched {
 
 /// The processes of one job.
 pub struct Family {
-    mark: String,
+    pub kin: Kin,
     groups: Vec<Pid>,
+    kills_strays: bool,
+}
+
+/// What tells a job's processes from all others, whatever group they are in.
+#[derive(Clone)]
+pub struct Kin {
+    mark: String,
     /// The device and inode of each pipe that captures their output.
     pipes: [(u64, u64); 2],
-    kills_strays: bool,
 }
 
 impl Family {
     pub fn new(pipes: [(u64, u64); 2]) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
+        let mark = format!("{}{}.", *OUR_MARK, NEXT.fetch_add(1, Ordering::Relaxed));
         Self {
-            mark: format!("{}{}.", *OUR_MARK, NEXT.fetch_add(1, Ordering::Relaxed)),
+            kin: Kin { mark, pipes },
             groups: Vec::new(),
-            pipes,
             kills_strays: true,
         }
     }
 
     pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
-        let child = command.env(MARK, &self.mark).process_group(0).spawn()?;
+        let child = command.env(MARK, &self.kin.mark).process_group(0).spawn()?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let group = group.expect("a child has an id until it is waited for");
         self.groups.push(group);
@@ -90,41 +99,62 @@ impl Family {
         self.kills_strays = false;
     }
 
-    /// Kills those that left their group: known by the mark, by a parent of ours, or by writing
-    /// to our pipes.
+    /// Kills those that left their group too. All are stopped first, so that they can neither
+    /// fork nor lose the parent that gives them away while they are looked for.
     pub fn kill_strays(&self) {
+        let mut doomed = BTreeSet::new();
+        for &group in &self.groups {
+            let _ = kill_process_group(group, Signal::STOP);
+            doomed.insert(group.as_raw_pid());
+        }
+        for _ in 0..MOST_SWEEPS {
+            let before = doomed.len();
+            for pid in self.kin.beside(doomed.clone()) {
+                let _ = kill_process(pid, Signal::STOP);
+                doomed.insert(pid.as_raw_pid());
+            }
+            if doomed.len() == before {
+                break;
+            }
+        }
+        for pid in doomed.into_iter().filter_map(Pid::from_raw) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}
+
+impl Kin {
+    pub fn are_more_than(&self, most: usize) -> bool {
+        self.beside(BTreeSet::new()).nth(most).is_some()
+    }
+
+    /// Those not yet `known`: told by the mark, by a parent of ours, or by writing to our pipes.
+    fn beside(&self, mut known: BTreeSet<i32>) -> impl Iterator<Item = Pid> {
         let entry = format!("{MARK}={}", self.mark);
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let mut pids: Vec<i32> = processes
             .filter_map(|p| p.file_name().to_str()?.parse().ok())
             .collect();
         pids.sort_unstable();
-        let mut doomed: BTreeSet<i32> =
-            self.groups.iter().map(|group| group.as_raw_pid()).collect();
-        for pid in pids {
+        let is_new_kin = move |&pid: &i32| {
             let read = |name| std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
-            let status = String::from_utf8_lossy(&read("stat")).into_owned();
-            let parent = status
-                .rsplit(") ")
-                .next()
-                .and_then(|fields| fields.split(' ').nth(1)?.parse().ok());
+            let parent = || {
+                let status = String::from_utf8_lossy(&read("stat")).into_owned();
+                status.rsplit(") ").next()?.split(' ').nth(1)?.parse().ok()
+            };
             let writes_to_us = |stream| {
                 std::fs::metadata(format!("/proc/{pid}/fd/{stream}")).is_ok_and(|found| {
                     found.file_type().is_fifo() && self.pipes.contains(&(found.dev(), found.ino()))
                 })
             };
-            if parent.is_some_and(|parent| doomed.contains(&parent))
-                || [1, 2].into_iter().any(writes_to_us)
-                || read("environ")
-                    .split(|&byte| byte == 0)
-                    .any(|found| found == entry.as_bytes())
-            {
-                doomed.insert(pid);
-            }
-        }
-        for pid in doomed.into_iter().filter_map(Pid::from_raw) {
-            let _ = kill_process(pid, Signal::KILL);
-        }
+            !known.contains(&pid)
+                && (parent().is_some_and(|parent| known.contains(&parent))
+                    || [1, 2].into_iter().any(writes_to_us)
+                    || (read("environ").split(|&byte| byte == 0))
+                        .any(|found| found == entry.as_bytes()))
+                && known.insert(pid)
+        };
+        (pids.into_iter().filter(is_new_kin)).filter_map(Pid::from_raw)
     }
 }
 

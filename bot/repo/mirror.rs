@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use git2::{ConfigLevel, Repository, RepositoryInitOptions};
 
 use super::{Id, Origin, Repo, git, run_git};
-use crate::error::advise;
+use crate::error::{is_outage, outage};
 use crate::{files, text};
 
 /// The sections of the user's repository config that a checkout or a fetch needs.
@@ -25,15 +25,30 @@ const PAUSES: [Duration; 3] = [
     Duration::from_secs(9),
 ];
 
+/// With more loose objects than this, or more files for its packs, the mirror is repacked.
+const MOST_LOOSE: usize = 2000;
+const MOST_PACK_FILES: usize = 150;
+
 impl Repo {
     /// Opens or creates the mirror in `folder`, and brings it up to date. Nobody else may be using it.
     pub async fn open(origin: Origin, folder: &Path) -> Result<Self> {
-        remove_stale_locks(&mirror_in(folder))?;
-        let repo = Self::attach(origin, folder).await?;
-        if matches!(repo.origin, Origin::Url(_)) {
-            repo.refresh().await?;
-        }
+        let repo = Self::open_as_it_is(origin, folder).await?;
+        repo.catch_up().await?;
         Ok(repo)
+    }
+
+    /// The same, for those who can do without the origin once there is a mirror.
+    pub async fn open_as_it_is(origin: Origin, folder: &Path) -> Result<Self> {
+        remove_stale_locks(&mirror_in(folder))?;
+        Self::attach(origin, folder).await
+    }
+
+    /// What is left to do after [`Self::open_as_it_is`]. A local origin is followed from the start.
+    pub async fn catch_up(&self) -> Result<()> {
+        match self.origin {
+            Origin::Url(_) => self.refresh().await,
+            Origin::Local(_) => Ok(()),
+        }
     }
 
     /// Opens or creates the mirror, without fetching into one that exists.
@@ -76,10 +91,15 @@ impl Repo {
 
     /// Takes in what is new at the origin.
     pub async fn refresh(&self) -> Result<()> {
+        patiently(|| self.try_to_refresh()).await
+    }
+
+    /// The same with one try, for those who will be back anyway.
+    pub async fn try_to_refresh(&self) -> Result<()> {
         match &self.origin {
             Origin::Url(url) => {
                 self.lock().config()?.set_str("remote.origin.url", url)?;
-                self.fetch_everything().await
+                self.try_to_fetch_everything().await
             }
             Origin::Local(theirs) => {
                 follow(&Repository::open(theirs)?, &self.lock())?;
@@ -114,6 +134,10 @@ impl Repo {
 
     /// Fetches every branch and tag in full, into the mirror alone.
     pub(super) async fn fetch_everything(&self) -> Result<()> {
+        patiently(|| self.try_to_fetch_everything()).await
+    }
+
+    async fn try_to_fetch_everything(&self) -> Result<()> {
         let mut arguments = vec![
             "--prune",
             "+refs/heads/*:refs/heads/*",
@@ -122,7 +146,7 @@ impl Repo {
         if self.lock().is_shallow() {
             arguments.push("--unshallow");
         }
-        self.fetch_patiently(&arguments, None).await
+        self.fetch(&arguments, None).await
     }
 
     /// Fetches the files of these commits, where a partial clone left them out.
@@ -150,7 +174,8 @@ impl Repo {
                 break;
             }
             writeln!(missing, "{}", ids.join("\n"))?;
-            let fetched = self.fetch_patiently(&["--filter=blob:none", "--stdin"], Some(missing));
+            let fetched =
+                patiently(|| self.fetch(&["--filter=blob:none", "--stdin"], Some(&missing)));
             fetched
                 .await
                 .context("this partial clone lacks files that the search needs")?;
@@ -158,27 +183,7 @@ impl Repo {
         Ok(())
     }
 
-    async fn fetch_patiently(&self, arguments: &[&str], mut input: Option<fs::File>) -> Result<()> {
-        let mut pauses = PAUSES.iter();
-        loop {
-            let Err(error) = self.fetch(arguments, input.as_mut()).await else {
-                return Ok(());
-            };
-            let Some(&pause) = pauses.next() else {
-                return Err(advise(
-                    format!("cannot fetch: {error}"),
-                    "run the same command when the remote answers; finished work is kept",
-                ));
-            };
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    pub(super) async fn fetch(
-        &self,
-        arguments: &[&str],
-        input: Option<&mut fs::File>,
-    ) -> Result<()> {
+    pub(super) async fn fetch(&self, arguments: &[&str], input: Option<&fs::File>) -> Result<()> {
         // Objects asked for by id must come even if commits that we have refer to them.
         let negotiation = format!(
             "fetch.negotiationAlgorithm={}",
@@ -194,13 +199,35 @@ impl Repo {
             "origin",
         ];
         let mut command = git(&self.path(), &[&start, arguments].concat());
-        if let Some(input) = input {
+        if let Some(mut input) = input {
             input.rewind()?;
             command.stdin(input.try_clone()?);
         }
         let _turn = self.take_turn().await?;
-        run_git(command).await?;
+        if let Err(error) = run_git(command).await {
+            remove_partial_packs(&self.path())?;
+            let next_step = "run the same command when the remote answers; finished work is kept";
+            return Err(outage(format!("cannot fetch: {error}"), next_step));
+        }
         self.reopen()
+    }
+
+    /// Packs what many small fetches have left. Nothing is dropped, so a commit that a force-push
+    /// took away can still be shown.
+    pub async fn compact(&self) -> Result<()> {
+        let count = |folder| fs::read_dir(self.path().join(folder)).map_or(0, Iterator::count);
+        // As git estimates it, from one of the 256 folders.
+        let is_untidy =
+            count("objects/17") * 256 > MOST_LOOSE || count("objects/pack") > MOST_PACK_FILES;
+        if is_untidy && matches!(self.origin, Origin::Url(_)) {
+            let _turn = self.take_turn().await?;
+            let repack = ["repack", "-d", "-n", "--quiet", "--geometric=2"];
+            let repacked = run_git(git(&self.path(), &repack)).await;
+            remove_partial_packs(&self.path())?;
+            repacked?;
+            self.reopen()?;
+        }
+        Ok(())
     }
 
     /// The origin's branches, by name.
@@ -212,6 +239,24 @@ impl Repo {
         })
         .await
     }
+}
+
+async fn patiently<F: Future<Output = Result<()>>>(fetch: impl Fn() -> F) -> Result<()> {
+    for pause in PAUSES {
+        match fetch().await {
+            Err(error) if is_outage(&error) => tokio::time::sleep(pause).await,
+            settled => return settled,
+        }
+    }
+    fetch().await
+}
+
+/// git leaves what it had received of a pack when the line or the disk gave out.
+fn remove_partial_packs(mirror: &Path) -> Result<()> {
+    let entries = fs::read_dir(mirror.join("objects/pack")).into_iter();
+    let is_partial = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with("tmp_");
+    let mut partial = entries.flatten().flatten().filter(is_partial);
+    partial.try_for_each(|entry| files::remove(&entry.path()))
 }
 
 fn branches_of(git: &Repository) -> Result<BTreeMap<String, Id>> {
@@ -247,20 +292,16 @@ fn remove_stale_locks(mirror: &Path) -> Result<()> {
 
 async fn clone_once(url: &str, path: &Path) -> Result<Repository> {
     if !path.exists() {
-        let folder = path.parent().expect("the mirror is in a folder");
-        let partial = tempfile::tempdir_in(folder)?;
-        let clone = git(
-            partial.path(),
-            &["clone", "--quiet", "--bare", "--", url, "."],
-        );
-        let failed = |error| {
-            advise(
-                format!("cannot clone: {error}"),
-                "check the address and your access",
-            )
-        };
-        run_git(clone).await.map_err(failed)?;
-        fs::rename(partial.keep(), path)?;
+        // Always the same, so that what a killed clone left is cleared.
+        let partial = path.with_extension("partial");
+        files::remove(&partial)?;
+        fs::create_dir(&partial)?;
+        let clone = git(&partial, &["clone", "--quiet", "--bare", "--", url, "."]);
+        if let Err(error) = run_git(clone).await {
+            let cause = format!("cannot clone: {error}");
+            return Err(outage(cause, "check the address and your access"));
+        }
+        fs::rename(partial, path)?;
     }
     Ok(Repository::open(path)?)
 }

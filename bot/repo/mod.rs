@@ -183,6 +183,10 @@ pub(crate) fn git(folder: &Path, arguments: &[&str]) -> tokio::process::Command 
         "core.hooksPath=/dev/null",
         "gc.auto=0",
         "maintenance.auto=false",
+        "core.logAllRefUpdates=false",
+        // A server that has fallen silent would otherwise be waited for until the time limit.
+        "http.lowSpeedLimit=1",
+        "http.lowSpeedTime=600",
     ] {
         command.args(["-c", setting]);
     }

@@ -43,7 +43,7 @@ pub async fn run(
     for revision in request.good.iter().chain(&request.bad) {
         // It may have been pushed since the last poll.
         if service.repo.resolve(revision).await.is_err() {
-            service.repo.refresh().await?;
+            service.repo.try_to_refresh().await?;
         }
     }
     let reports = if order.names.iter().any(|name| name == BUILD) {

@@ -12,7 +12,9 @@ pub mod corpus;
 pub mod presence;
 mod regressions;
 mod routine;
+mod setbacks;
 pub mod status;
+mod upkeep;
 mod watch;
 mod worker;
 
@@ -29,6 +31,7 @@ use crate::db::{Db, Heartbeat, now};
 use crate::repo::Repo;
 use crate::triage::{Observer, Triage};
 use presence::Presence;
+use setbacks::wait_out;
 
 /// What the watcher, the worker and the pages share.
 pub struct Service {
@@ -56,11 +59,18 @@ impl Service {
         url: String,
         observer: Observer,
     ) -> Result<(Arc<Self>, Triage)> {
-        let triage = Triage::open(config, &observer).await?;
+        let triage = wait_out(|| Triage::open_as_it_is(config.clone(), &observer)).await?;
         let (config, repo, db) = triage.parts();
         let before = db.read().await?.heartbeat().await?;
-        let branch = match settings.branch.clone().or(before.map(|b| b.branch)) {
-            Some(branch) => branch,
+        let is_same = |before: &Heartbeat| settings.branch.iter().all(|b| *b == before.branch);
+        let before = before.filter(is_same);
+        if before.is_none() {
+            // With no branch to go on with, there is nothing to do or to show without the remote.
+            wait_out(|| repo.catch_up()).await?;
+        }
+        let branch = (before.as_ref().map(|b| &b.branch)).or(settings.branch.as_ref());
+        let branch = match branch {
+            Some(branch) => branch.clone(),
             None => repo.default_branch().await?,
         };
         let service = Self {
@@ -83,19 +93,29 @@ impl Service {
         let mut tx = service.db.write().await?;
         tx.requeue_running_jobs().await?;
         tx.keep_only_suites(&corpus::suites(&service)).await?;
-        tx.set_heartbeat(&service.heartbeat()).await?;
+        let mut heartbeat = service.heartbeat();
+        if let Some(before) = before {
+            // Nothing has been fetched yet, and a restart must not hide that fetches fail.
+            let due = before
+                .poll_error
+                .as_ref()
+                .map_or(now(), |_| before.poll_due);
+            (heartbeat.polled, heartbeat.poll_due) = (before.polled, due);
+            heartbeat.poll_error = before.poll_error;
+        }
+        tx.set_heartbeat(&heartbeat).await?;
         tx.commit().await?;
         Ok((Arc::new(service), triage))
     }
 
-    /// Ends only with an error of the database. Dropping it stops all work, and loses none.
+    /// Ends only if the watcher panics. Dropping it stops all work, and loses none.
     pub async fn run(self: &Arc<Self>, triage: Triage) -> Result<Infallible> {
         // In a task of its own, since the worker may hold its thread for a while.
         let mut watcher = JoinSet::new();
         watcher.spawn(watch::run(Arc::clone(self)));
         tokio::select! {
-            Some(ended) = watcher.join_next() => ended?,
-            ended = worker::run(self, triage) => ended,
+            Some(ended) = watcher.join_next() => Ok(ended?),
+            never = worker::run(self, triage) => Ok(never),
         }
     }
 

@@ -90,6 +90,9 @@ impl Status {
                 .unwrap_or_default();
             alarms.push(format!("{branch} was last fetched {}{why}.", ago(*polled)));
         }
+        if tx.is_disk_full().await? {
+            alarms.push("The disk of the state folder is full. Work waits for room.".to_owned());
+        }
         let last = self
             .last_tested
             .as_ref()

@@ -2,48 +2,73 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::corpus::{self, MAIN};
+use super::setbacks::pause_in_outage;
 use super::{Service, regressions};
-use crate::db::{Heartbeat, Priority, Work};
+use crate::db::{Heartbeat, Priority, Work, now};
 use crate::error::advise;
 use crate::repo::Id;
 
 /// The clock is read at least this often, since it may jump and the machine may sleep.
-const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
-pub async fn run(service: Arc<Service>) -> Result<Infallible> {
-    let mut last_seen = None;
-    let mut polled = Timestamp::MIN;
-    let settings = &service.settings;
+/// How long to wait when the database cannot be written.
+const REST: Duration = Duration::from_secs(3);
+
+pub async fn run(service: Arc<Service>) -> Infallible {
+    let mut watcher = Watcher::default();
     loop {
-        let now = Timestamp::now();
-        if polled == Timestamp::MIN
-            || polled > now
-            || settings.poll.after(polled, &settings.time_zone) <= now
-        {
-            polled = now;
-            let result = poll(&service, &mut last_seen).await;
-            beat(&service, result).await?;
-        }
-        let next_poll = settings.poll.after(polled, &settings.time_zone);
-        let next = queue_due_suites(&service).await?.min(next_poll);
+        let next = watcher.look(&service).await.unwrap_or_else(|error| {
+            tracing::warn!(error = format!("{error:#}"), "The watcher is held up");
+            Timestamp::now() + REST
+        });
         let wait = Duration::try_from(next.duration_since(Timestamp::now())).unwrap_or_default();
         let pushed = tokio::time::timeout(wait.min(LONGEST_SLEEP), service.pushed.notified());
         if pushed.await.is_ok() {
-            polled = Timestamp::MIN;
+            watcher.due = None;
         }
+    }
+}
+
+#[derive(Default)]
+struct Watcher {
+    last_seen: Option<(Id, String)>,
+    /// The times of the last poll and of the next. Without them, one is due now.
+    due: Option<Range<Timestamp>>,
+    failing_since: Option<Instant>,
+}
+
+impl Watcher {
+    /// Does what is due, and returns when more will be. An error is the database's.
+    async fn look(&mut self, service: &Service) -> Result<Timestamp> {
+        let (now, settings) = (Timestamp::now(), &service.settings);
+        let due = match self.due.take().filter(|due| due.contains(&now)) {
+            Some(due) => due,
+            None => {
+                let polled = poll(service, &mut self.last_seen).await;
+                let since = self.failing_since.unwrap_or_else(Instant::now);
+                self.failing_since = polled.is_err().then_some(since);
+                beat(service, polled).await?;
+                let again = (self.failing_since).map(|s| Timestamp::now() + pause_in_outage(s));
+                let usual = settings.poll.after(now, &settings.time_zone);
+                now..again.map_or(usual, |again| again.min(usual))
+            }
+        };
+        let next_poll = self.due.insert(due).end;
+        Ok(queue_due_suites(service).await?.min(next_poll))
     }
 }
 
 /// `last_seen` is the tip and the corpus for which a test was last queued.
 async fn poll(service: &Service, last_seen: &mut Option<(Id, String)>) -> Result<()> {
-    service.repo.refresh().await?;
+    service.repo.try_to_refresh().await?;
     let tip = service.repo.resolve(&service.branch).await?;
     take_in(service, &tip).await?;
 
@@ -108,18 +133,29 @@ async fn first_commits(service: &Service, tip: &Id) -> Result<Vec<Id>> {
     })
 }
 
+/// Records how the poll went, and logs that when it changes.
 async fn beat(service: &Service, polled: Result<()>) -> Result<()> {
     let mut tx = service.db.write().await?;
-    let heartbeat = match (polled, tx.heartbeat().await?) {
-        (Err(error), Some(last)) => {
-            tracing::warn!(error = format!("{error:#}"), "The poll failed");
-            Heartbeat {
-                poll_error: Some(format!("{error:#}")),
-                ..last
-            }
+    let last = (tx.heartbeat().await?).unwrap_or_else(|| service.heartbeat());
+    let poll_error = polled.err().map(|error| format!("{error:#}"));
+    match &poll_error {
+        _ if poll_error == last.poll_error => {}
+        Some(error) => tracing::warn!(error, "The poll failed, and will be tried again"),
+        None => {
+            tracing::info!("Polls succeed again");
+            tx.hasten_jobs().await?;
         }
-        _ => service.heartbeat(),
+    }
+    let heartbeat = match poll_error {
+        None => service.heartbeat(),
+        Some(_) => Heartbeat {
+            poll_error,
+            // It may be far ahead, if the clock was set back.
+            poll_due: last.poll_due.min(now()),
+            ..last
+        },
     };
+    tx.date_no_arrival_ahead().await?;
     tx.set_heartbeat(&heartbeat).await?;
     tx.commit().await
 }

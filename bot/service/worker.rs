@@ -1,4 +1,4 @@
-//! Takes jobs from the queue, one at a time: runs, stops and retries them, and logs their events.
+//! Takes jobs from the queue, one at a time: runs and stops them, and logs their events.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use anyhow::Result;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::corpus::MAIN;
-use super::{Service, answers, bisection, routine};
-use crate::db::{Job, JobState, Priority, Work, now};
-use crate::error::Advice;
+use super::setbacks::Setbacks;
+use super::{Service, answers, bisection, routine, upkeep};
+use crate::db::{Job, JobState, Priority, Work};
 use crate::repo::Id;
 use crate::text::counted;
 use crate::triage::{Event, Observer, Triage};
@@ -18,8 +18,8 @@ use crate::triage::{Event, Observer, Triage};
 /// How often the queue is looked at, for what other processes have queued or cancelled.
 const GLANCE: Duration = Duration::from_millis(500);
 
-/// The seconds to wait before each new try at a job that ended in an error.
-const PAUSES: [i64; 2] = [2, 20];
+/// How long to wait when the queue itself cannot be read or written.
+const REST: Duration = Duration::from_secs(3);
 
 enum Ending {
     Finished(Result<()>),
@@ -27,28 +27,55 @@ enum Ending {
     Stopped,
 }
 
-pub async fn run(service: &Arc<Service>, mut triage: Triage) -> Result<Infallible> {
+pub async fn run(service: &Arc<Service>, mut triage: Triage) -> Infallible {
+    let mut setbacks = Setbacks::default();
     loop {
-        let Some(job) = take_job(service).await? else {
-            pause(service).await;
-            continue;
-        };
-        tracing::info!(job = job.id, "{}", job.title);
-        let work = service.db.read().await?.work(job.id).await?;
-        let ending = attend(service, &mut triage, &job, &work).await?;
-        settle(service, &job, &work, ending).await?;
-        service.note_change();
-        release_memory();
+        let mut outcome = take_turn(service, &mut triage, &mut setbacks).await;
+        while let Err(error) = outcome {
+            tracing::warn!(error = format!("{error:#}"), "The queue is held up");
+            upkeep::make_room_if_full(service).await;
+            tokio::time::sleep(REST).await;
+            outcome = put_back(service).await;
+        }
     }
 }
 
-/// glibc would hold on to what a large corpus needed, for as long as the service idles.
-fn release_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and touches only memory that has been freed.
-    unsafe {
-        libc::malloc_trim(0);
+/// Does one job, or waits a moment for one. An error is the database's.
+async fn take_turn(
+    service: &Arc<Service>,
+    triage: &mut Triage,
+    setbacks: &mut Setbacks,
+) -> Result<()> {
+    let Some(job) = take_job(service).await? else {
+        pause(service).await;
+        return Ok(());
+    };
+    tracing::info!(job = job.id, "{}", job.title);
+    let work = service.db.read().await?.work(job.id).await?;
+    let ending = attend(service, triage, &job, &work).await?;
+    let mut tx = service.db.write().await?;
+    match ending {
+        Ending::Stopped => tx.requeue_running_jobs().await?,
+        Ending::Finished(Ok(())) => {
+            setbacks.forget(&job);
+            tx.end_job(job.id, JobState::Done).await?;
+        }
+        Ending::Finished(Err(error)) => {
+            (setbacks.take(service, &mut tx, (&job, &work), &error)).await?
+        }
     }
+    tx.forget_routine_jobs().await?;
+    tx.commit().await?;
+    service.note_change();
+    upkeep::after(service, &work).await;
+    Ok(())
+}
+
+/// A job whose end could not be written down goes on as it would after a crash.
+async fn put_back(service: &Service) -> Result<()> {
+    let mut tx = service.db.write().await?;
+    tx.requeue_running_jobs().await?;
+    tx.commit().await
 }
 
 async fn pause(service: &Service) {
@@ -113,7 +140,7 @@ async fn perform(
             revision,
             reproducers,
         } => {
-            service.repo.refresh().await?;
+            service.repo.try_to_refresh().await?;
             let replay = triage
                 .replay(revision, reproducers.clone(), observer)
                 .await?;
@@ -174,35 +201,4 @@ async fn record(
         (service.observer)(event);
     }
     Ok(())
-}
-
-async fn settle(service: &Service, job: &Job, work: &Work, ending: Ending) -> Result<()> {
-    let mut tx = service.db.write().await?;
-    match ending {
-        Ending::Stopped => tx.requeue_running_jobs().await?,
-        Ending::Finished(Ok(())) => _ = tx.end_job(job.id, JobState::Done).await?,
-        Ending::Finished(Err(error)) => {
-            let (cause, advice) = (format!("{error:#}"), error.downcast_ref::<Advice>());
-            tracing::warn!(job = job.id, error = cause, "{} failed", job.title);
-            // A person who is told what to mend would rather hear it at once.
-            let is_final = advice.is_some() && job.priority == Priority::Person;
-            let pause = PAUSES.get(job.failures as usize).filter(|_| !is_final);
-            let hint = advice.map(|advice| advice.next_step.as_str());
-            tx.note_job_error(job.id, &cause, hint, now() + pause.unwrap_or(&0))
-                .await?;
-            if pause.is_none() {
-                tx.end_job(job.id, JobState::Failed).await?;
-                let commit = match work {
-                    Work::Fill(commit) => Some(commit.clone()),
-                    Work::Tip => tx.tip().await?.map(|tip| tip.id),
-                    _ => None,
-                };
-                if let Some(commit) = commit {
-                    tx.give_up_on(&commit, &cause).await?;
-                }
-            }
-        }
-    }
-    tx.forget_routine_jobs().await?;
-    tx.commit().await
 }

@@ -106,7 +106,14 @@ pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
 impl Triage {
     /// Waits while another firstbad uses the same state folder.
-    pub async fn open(mut config: Config, observer: &Observer) -> Result<Self> {
+    pub async fn open(config: Config, observer: &Observer) -> Result<Self> {
+        let triage = Self::open_as_it_is(config, observer).await?;
+        triage.repo.catch_up().await?;
+        Ok(triage)
+    }
+
+    /// The same, without fetching into a mirror that exists.
+    pub async fn open_as_it_is(mut config: Config, observer: &Observer) -> Result<Self> {
         fs::create_dir_all(&config.state).with_context(|| {
             format!("cannot create the state folder {}", config.state.display())
         })?;
@@ -129,7 +136,7 @@ impl Triage {
             }
         }
         let db = Db::open(&config.state).await?;
-        let repo = Repo::open(config.origin.clone(), config.work_folder()).await?;
+        let repo = Repo::open_as_it_is(config.origin.clone(), config.work_folder()).await?;
         let was_moved = !db.began_at(config.work_folder()).await?;
         let prober = open_prober(&config, &repo, config.work_folder(), was_moved)?;
         Ok(Self {

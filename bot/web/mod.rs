@@ -17,6 +17,7 @@ mod problem;
 mod reports;
 mod reproducers;
 mod searches;
+pub mod standby;
 mod visit;
 mod words;
 

@@ -6,12 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::served::{Served, milestones, only_on, project, query, settled, with_bug};
+use crate::served::{Served, milestones, only_on, project, query, settled, size, with_bug};
 use crate::toy::{CRASH, Toy};
-
-fn size(variable: &str, usual: usize) -> usize {
-    std::env::var(variable).map_or(usual, |size| size.parse().unwrap())
-}
 
 #[test]
 fn killed_at_random_it_loses_nothing_and_reports_nothing_twice() {
@@ -178,7 +174,7 @@ fn the_database_grows_with_changes_of_verdict() {
             times[times.len() - 1]
         );
     }
-    println!("{}", served.memory());
+    println!("kB resident, now and at the peak: {:?}", served.memory());
 }
 
 fn bytes_in_use(toy: &Toy) -> String {

@@ -1,6 +1,8 @@
 //! Runs a test in namespaces of its own, where it may mount and listen as it likes. Whatever it
 //! starts there dies with it.
 
+use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 const MARK: &str = "FIRSTBAD_TEST_IS_ISOLATED";
@@ -33,6 +35,25 @@ pub fn isolated(test: impl FnOnce()) {
         .unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
     assert!(stdout.contains("ok. 1 passed"), "{stderr}\n{stdout}");
+    print!("{stdout}");
+}
+
+/// On the inside: gives a folder a disk of its own, of a size such as `9m`.
+pub fn mount_disk(folder: &Path, size: &str) {
+    std::fs::create_dir_all(folder).unwrap();
+    let mount = ["-t", "tmpfs", "none", "-o", &format!("size={size}")];
+    succeed(Command::new("mount").args(mount).arg(folder));
+}
+
+/// Takes all the room that is left on such a disk.
+pub fn fill_disk(file: &Path) {
+    let mut options = std::fs::File::options();
+    let mut file = options.create(true).append(true).open(file).unwrap();
+    while file.write_all(&[0; 1 << 16]).is_ok() {}
+}
+
+pub fn start_loopback() {
+    succeed(Command::new("ip").args(["link", "set", "lo", "up"]));
 }
 
 #[track_caller]

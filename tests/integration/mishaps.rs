@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::isolated::{isolated, succeed};
+use crate::isolated::{isolated, mount_disk, succeed};
 use crate::toy::{BUILD, Files, Ran, Toy};
 
 const STEADY_CRASH: &str = "echo 'LLVM ERROR: out of registers' >&2; kill -ABRT $$\n";
@@ -138,9 +138,7 @@ fn worktrees_and_scratch_files_do_not_pile_up() {
 fn on_small_disk(folder: &str, size: &str) -> Toy {
     let pads = "head -c 1000000 /dev/urandom >out/data 2>/dev/null";
     let toy = toy(|_, files| files.set("build.sh", &format!("{BUILD}{pads}")));
-    fs::create_dir_all(toy.path(folder)).unwrap();
-    let mount = ["-t", "tmpfs", "none", "-o", &format!("size={size}")];
-    succeed(Command::new("mount").args(mount).arg(toy.path(folder)));
+    mount_disk(&toy.path(folder), size);
     toy
 }
 

@@ -138,14 +138,24 @@ impl Served {
         std::time::Duration::from_millis(ticks * 10)
     }
 
-    /// Its resident memory, now and at its peak, where the system tells.
-    pub fn memory(&self) -> String {
+    /// Its resident memory in kB, now and at its peak, where the system tells.
+    pub fn memory(&self) -> [u64; 2] {
         let status =
             fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let lines = status.split_inclusive('\n');
-        lines
-            .filter(|line| line.starts_with("VmRSS") || line.starts_with("VmHWM"))
-            .collect()
+        let kilobytes = |name| {
+            status
+                .split_once(name)?
+                .1
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        };
+        ["VmRSS:", "VmHWM:"].map(|name| kilobytes(name).unwrap_or(0))
+    }
+
+    pub fn open_files(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).map_or(0, Iterator::count)
     }
 }
 
@@ -161,6 +171,15 @@ pub fn agent() -> ureq::Agent {
         .proxy(None)
         .http_status_as_error(false);
     config.max_redirects(0).build().new_agent()
+}
+
+/// The size of a test that is small unless a variable says otherwise.
+pub fn size(variable: &str, usual: usize) -> usize {
+    std::env::var(variable).map_or(usual, |size| size.parse().unwrap())
+}
+
+pub fn log(toy: &Toy) -> String {
+    String::from_utf8_lossy(&fs::read(toy.path("serve.log")).unwrap()).into_owned()
 }
 
 pub fn url_in(log: &str) -> Option<String> {
