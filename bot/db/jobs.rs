@@ -1,51 +1,13 @@
-//! The job queue, and what jobs leave behind: their events and reports.
+//! The job queue.
 //!
 //! Any process that can open the database may queue, follow or cancel a job. One worker runs them.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sqlx::types::Json;
 
-use super::{LONGEST_PAUSE, Regression, Slice, Tx, now};
-use crate::corpus::Reproducer;
+use super::{LONGEST_PAUSE, Slice, Tx, Work, now};
 use crate::files;
-use crate::repo::Id;
-use crate::report::Report;
-use crate::search::Goal;
-use crate::text::counted;
-use crate::triage::Event;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Work {
-    /// Test the newest commit, whichever that is when the job starts.
-    Tip,
-    /// Test a commit that was passed over.
-    Fill(Id),
-    /// Run a scheduled suite on the newest commit that builds.
-    Suite(String),
-    Bisect(Order),
-    /// Run reproducers on a revision, and keep the result with the job.
-    Replay {
-        revision: String,
-        reproducers: Vec<Reproducer>,
-    },
-}
-
-/// A bisection that has yet to meet the corpus.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Order {
-    pub goal: Goal,
-    pub good: Option<String>,
-    /// The watched branch if not given.
-    pub bad: Option<String>,
-    /// Reproducers of the corpus and the suites, by name.
-    pub names: Vec<String>,
-    /// Reproducers from elsewhere. Their files must outlast the job.
-    pub one_offs: Vec<Reproducer>,
-    pub most_probes: Option<usize>,
-    pub redo: Vec<String>,
-}
 
 /// Lowest first. Work that comes to an end outranks the tip, which on a busy branch never does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
@@ -96,24 +58,6 @@ pub struct JobSetback<'a> {
     pub seconds: i64,
     /// It counts against the job, as an outage does not.
     pub is_failure: bool,
-}
-
-#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
-pub struct JobEvent {
-    pub id: i64,
-    pub time: i64,
-    #[sqlx(json)]
-    pub event: Event,
-    /// For a probe: how many commits it is from the new end.
-    pub behind: Option<u32>,
-}
-
-#[derive(Clone, Debug, sqlx::FromRow)]
-pub struct StoredReport {
-    pub id: i64,
-    pub job: i64,
-    #[sqlx(json, rename = "body")]
-    pub report: Report,
 }
 
 macro_rules! select_jobs {
@@ -262,110 +206,10 @@ impl Tx {
         query.bind(activity).bind(job).execute(&mut *self.0).await?;
         Ok(())
     }
-
-    pub async fn set_job_result(
-        &mut self,
-        job: i64,
-        result: &(impl Serialize + Sync),
-    ) -> Result<()> {
-        let query = sqlx::query("UPDATE jobs SET result = ? WHERE id = ?");
-        query
-            .bind(Json(result))
-            .bind(job)
-            .execute(&mut *self.0)
-            .await?;
-        Ok(())
-    }
-
-    pub async fn job_result<T: serde::de::DeserializeOwned>(&mut self, job: i64) -> Result<T> {
-        let query = sqlx::query_scalar("SELECT result FROM jobs WHERE id = ?").bind(job);
-        let json: String = query.fetch_one(&mut *self.0).await?;
-        Ok(serde_json::from_str(&json)?)
-    }
-
-    pub async fn add_job_event(
-        &mut self,
-        job: i64,
-        event: &Event,
-        behind: Option<u32>,
-    ) -> Result<()> {
-        let query = sqlx::query("INSERT INTO job_events VALUES (NULL, ?, ?, ?, ?)");
-        let query = query.bind(job).bind(now()).bind(Json(event)).bind(behind);
-        query.execute(&mut *self.0).await?;
-        Ok(())
-    }
-
-    /// Those with ids above `after`, oldest first.
-    pub async fn job_events(&mut self, job: i64, after: i64, most: u32) -> Result<Vec<JobEvent>> {
-        let query =
-            sqlx::query_as("SELECT * FROM job_events WHERE job = ? AND id > ? ORDER BY id LIMIT ?");
-        Ok(query
-            .bind(job)
-            .bind(after)
-            .bind(most)
-            .fetch_all(&mut *self.0)
-            .await?)
-    }
-
-    /// Replaces the job's earlier report with the same `answer`, and keeps its id.
-    pub async fn save_report(&mut self, job: i64, answer: &str, report: &Report) -> Result<i64> {
-        let query = sqlx::query_scalar(
-            "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (job, answer)
-             DO UPDATE SET headline = excluded.headline, body = excluded.body RETURNING id",
-        );
-        let query = query.bind(job).bind(answer).bind(report.headline());
-        Ok(query.bind(Json(report)).fetch_one(&mut *self.0).await?)
-    }
-
-    pub async fn report(&mut self, id: i64) -> Result<Option<StoredReport>> {
-        let query = sqlx::query_as("SELECT * FROM reports WHERE id = ?").bind(id);
-        Ok(query.fetch_optional(&mut *self.0).await?)
-    }
-
-    pub async fn report_on(&mut self, regression: &Regression) -> Result<Option<StoredReport>> {
-        match &regression.finding {
-            Some(finding) => self.report(finding.report).await,
-            None => Ok(None),
-        }
-    }
-
-    pub async fn reports_of(&mut self, job: i64) -> Result<Vec<StoredReport>> {
-        let query = sqlx::query_as("SELECT * FROM reports WHERE job = ? ORDER BY id").bind(job);
-        Ok(query.fetch_all(&mut *self.0).await?)
-    }
-
-    /// The id and headline of each of a job's reports.
-    pub async fn headlines(&mut self, job: i64) -> Result<Vec<(i64, String)>> {
-        let query = sqlx::query_as("SELECT id, headline FROM reports WHERE job = ? ORDER BY id");
-        Ok(query.bind(job).fetch_all(&mut *self.0).await?)
-    }
 }
 
 impl JobState {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
-    }
-}
-
-impl Work {
-    /// Its kind, and a title for people.
-    fn describe(&self) -> (&'static str, String) {
-        match self {
-            Self::Tip => ("tip", "Test the tip".to_owned()),
-            Self::Fill(commit) => ("fill", format!("Fill in {}", commit.short())),
-            Self::Suite(name) => ("suite", format!("Run the suite {name}")),
-            Self::Replay { revision, .. } => ("replay", format!("Replay on {revision}")),
-            Self::Bisect(order) => {
-                let one_offs = order.one_offs.iter().map(|reproducer| &reproducer.name);
-                let what = match order.names.iter().chain(one_offs).collect::<Vec<_>>()[..] {
-                    [only] => only.clone(),
-                    ref several => counted(several.len(), "reproducer"),
-                };
-                match order.goal {
-                    Goal::Break => ("bisect", format!("Bisect {what}")),
-                    Goal::Fix => ("bisect", format!("Find the fix for {what}")),
-                }
-            }
-        }
     }
 }

@@ -9,9 +9,11 @@ mod jobs;
 mod outbox;
 mod regressions;
 mod requests;
+mod results;
 mod tracked;
 mod verdicts;
 mod version;
+mod work;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -26,12 +28,14 @@ pub use browse::{BuildRow, Change, Listed, Slice, Summarized};
 pub use builds::{BuildRecord, RunRecord};
 pub use commits::{Position, Replayed, Watched};
 pub use heartbeat::Heartbeat;
-pub use jobs::{Job, JobEvent, JobSetback, JobState, Order, Priority, StoredReport, Work};
+pub use jobs::{Job, JobSetback, JobState, Priority};
 pub use outbox::Letter;
 pub use regressions::{Finding, Fix, Happened, Milestone, Regression, Stage, Symptom};
 pub use requests::{Dealt, Following, Received};
+pub use results::{JobEvent, StoredReport};
 pub use tracked::{Ending, Tracked};
 pub use verdicts::{Mark, Observed, Standing, State};
+pub use work::{Order, Work};
 
 const FILE_NAME: &str = "firstbad.db";
 

@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::execute::{Ended, run_lines};
+use super::execute::run_lines;
+use super::shell::Ended;
 use super::{Test, inventory, vetting};
 use crate::corpus::{Form, is_executable};
 use crate::error::advise;

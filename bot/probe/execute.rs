@@ -9,9 +9,7 @@ use anyhow::Result;
 
 use super::loans::Lent;
 use super::runaway::Runaway;
-pub(super) use super::shell::Ended;
-pub use super::shell::Invocation;
-use super::shell::Shell;
+use super::shell::{Ended, Shell};
 use super::{Run, Test, confined};
 use crate::corpus::is_executable;
 use crate::files;

@@ -42,12 +42,13 @@ use crate::search::{BuildId, Runs};
 use crate::verdict::Verdict;
 pub use conduct::{News, Order, Target};
 pub use confined::{check_sandbox, run_inside};
-pub use execute::{Invocation, Place, run_with_log};
+pub use execute::{Place, run_with_log};
 pub use prober::{Prober, Vacancy};
 pub use recipe::Recipe;
 pub use replay::Task;
 pub use request::{Site, make_room};
 pub use saved::Saved;
+pub use shell::Invocation;
 pub use test::{Test, Unbound};
 
 /// The sources to build.

@@ -9,9 +9,9 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::execute::Invocation;
 use super::loans::{Lender, Loan};
 use super::recipe::{digests, stamp, stamps_of_programs};
+use super::shell::Invocation;
 use super::{Found, Survey, vetting};
 use crate::corpus::shell::Line;
 use crate::corpus::{Form, Mentions, NO_SCRATCH, Reproducer};

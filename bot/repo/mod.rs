@@ -5,10 +5,12 @@
 //! reading and the in-memory reverts. `git` itself does checkouts and fetches, because git2 runs
 //! no filters (LFS), cannot complete a partial clone, and knows none of the user's credentials.
 
+mod borrow;
 mod changes;
 mod checkout;
 mod describe;
 mod diffs;
+mod fetch;
 mod history;
 mod line;
 mod mirror;
