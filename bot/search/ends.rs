@@ -60,8 +60,16 @@ impl<'a> Search<'a> {
     /// The good end is the dearest build of all, and a culprit's passing parent makes it needless.
     fn can_put_off_other_end(self) -> Staged<bool> {
         let other = self.other_end();
-        if self.try_other_end().is_ok() || self.samples(other).any(|sample| sample.at_hand) {
+        if !self.settings.other_end_can_wait
+            || self.try_other_end().is_ok()
+            || self.samples(other).any(|sample| sample.at_hand)
+        {
             return Ok(false);
+        }
+        // Stored builds may give the answer before the commits are so much as read.
+        let is_stored = |s: &Sample| s.at_hand && !self.are_twins(s.node, self.failing_end());
+        if self.evidence.guide.is_none() && self.evidence.samples.iter().any(is_stored) {
+            return Ok(true);
         }
         self.ask_to_study(0..=self.graph.tip())?;
         Ok(self.guide.older.is_some())

@@ -83,6 +83,8 @@ pub struct Settings {
     pub can_widen: bool,
     /// Whether the caller can carry out [`Step::Try`].
     pub can_undo: bool,
+    /// Whether the search may start before the other end has been tested.
+    pub other_end_can_wait: bool,
     /// Whether every new build is a clean one.
     pub builds_are_clean: bool,
     /// Whether to stop asking for probes, and conclude from what is known.

@@ -145,6 +145,10 @@ impl Inquiry<'_> {
     }
 
     pub fn settings(&self, hunt: &Hunt<'_>) -> Settings {
+        // Until the good end has shown how long a pass takes, a hang may be mere slowness.
+        let mut runs = self.bench.ledger.runs(&self.tests[hunt.test]);
+        let may_be_slow =
+            self.is_limit_a_guess(hunt.test) && runs.any(|record| record.run.verdict.is_hang());
         let leads = self.leads.iter();
         Settings {
             goal: self.goal,
@@ -152,6 +156,7 @@ impl Inquiry<'_> {
             patience: self.bench.patience([&self.tests[hunt.test]].into_iter()),
             can_widen: hunt.errand == Errand::Range { can_widen: true },
             can_undo: hunt.can_undo(self.goal) && !self.bench.builds_are_clean,
+            other_end_can_wait: hunt.can_undo(self.goal) && !may_be_slow,
             builds_are_clean: self.bench.builds_are_clean,
             out_of_budget: self.probes_left == Some(0),
             leads: leads

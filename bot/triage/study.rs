@@ -88,13 +88,7 @@ impl Inquiry<'_> {
         }
         let timing = Timing::fit(&self.timed_builds(inputs, &mut hunt.study.shares).await?);
         (guide.overhead, guide.clean) = (timing.overhead, timing.clean);
-
-        // Until the good end has shown how long a pass takes, a hang may be mere slowness.
-        let mut runs = self.bench.ledger.runs(&self.tests[hunt.test]);
-        let may_be_slow =
-            self.is_limit_a_guess(hunt.test) && runs.any(|record| record.run.verdict.is_hang());
         guide.older = match self.range.old {
-            _ if may_be_slow || self.goal == Goal::Fix => None,
             Some(_) => Some(GOOD_END_IS_WRONG),
             None => Some(LOOKED_TOO_NEAR),
         };

@@ -41,6 +41,7 @@ impl<'a> Player<'a> {
                 patience: 66,
                 can_widen: false,
                 can_undo: true,
+                other_end_can_wait: true,
                 builds_are_clean: false,
                 out_of_budget: false,
                 leads: Vec::new(),
