@@ -72,19 +72,21 @@ impl Repo {
     }
 
     /// The tip's tree without the commits at these places, which must include their dependents.
+    /// Fails if that leaves a file and a folder with one name.
     pub async fn undo(&self, weave: Arc<Weave>, undone: BTreeSet<usize>) -> Result<Id> {
         self.with_git(move |git| {
-            let mut update = TreeUpdateBuilder::new();
+            let (mut removals, mut writes) = (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
             for (path, file) in &weave.files {
                 let now = file.versions.last().and_then(|(_, entry)| *entry);
                 match file.without(git, &undone)? {
                     entry if entry == now => continue,
-                    Some(entry) => update.upsert(path, entry.id, entry.mode()),
-                    None => update.remove(path),
+                    Some(entry) => writes.upsert(path, entry.id, entry.mode()),
+                    None => removals.remove(path),
                 }?;
             }
-            let tree = weave.tip.commit(git)?.tree()?;
-            Ok(update.create_updated(git, &tree)?.into())
+            // Removals first, since a file may take the place of a folder.
+            let tree = removals.create_updated(git, &weave.tip.commit(git)?.tree()?)?;
+            Ok(writes.create_updated(git, &git.find_tree(tree)?)?.into())
         })
         .await
     }

@@ -10,14 +10,16 @@ use super::bisect::Inquiry;
 use super::drive::Hunt;
 use super::lane::Lane;
 use crate::rank::{Clues, rank};
-use crate::repo::Id;
+use crate::repo::{Id, Reverted};
 use crate::search::{Cure, On, Runs, Trial, Undo};
 use crate::text::counted;
 
 /// A trial, as every search of this tip can use it.
 pub struct Tried {
-    /// `None` for a revert that conflicts.
+    /// `None` if there is no such tree, as for a revert that conflicts.
     tree: Option<Id>,
+    /// Other trials may come to the same tree by undoing other commits.
+    undone: Vec<Id>,
     alone: Option<Id>,
     blame: Vec<f64>,
 }
@@ -50,7 +52,7 @@ impl Inquiry<'_> {
                 };
                 self.bench.probe_all(vec![wanted], |_, _| true).await?;
             }
-            let undone = &self.undone[&tree.0];
+            let undone = &tried.undone;
             if let Some(log) = self.errors_of(tree) {
                 let clues = Clues::from_log(log.as_bytes());
                 let suspects = rank(&hunt.lane.repo, undone, &clues).await?;
@@ -69,28 +71,41 @@ impl Inquiry<'_> {
 
     async fn prepare(&mut self, hunt: &Hunt<'_>, undo: Undo) -> Result<Tried> {
         let lane = hunt.lane;
-        let (tree, alone) = match undo {
+        let (tree, undone, alone) = match undo {
             Undo::Alone(node) => {
                 let commit = &lane.commits[node];
-                (self.reverted(commit).await?.tree, Some(commit.clone()))
+                let Reverted { tree, with, .. } = self.reverted(commit).await?;
+                let undone = match tree {
+                    Some(_) => [vec![commit.clone()], with].concat(),
+                    None => Vec::new(),
+                };
+                (tree, undone, Some(commit.clone()))
             }
             Undo::Group(nodes) | Undo::Graft { undone: nodes, .. } => {
                 let (line, weave) = hunt.study.line.as_ref().context("groups come of a study")?;
                 let places = nodes.iter().flat_map(|node| line.binary_search(node));
-                let tree = lane.repo.undo(Arc::clone(weave), places.collect()).await?;
-                self.undone.insert(tree.0.clone(), lane.ids(nodes));
-                (Some(tree), None)
+                let tree = lane.repo.undo(Arc::clone(weave), places.collect()).await;
+                let undone = lane.ids(nodes);
+                match &tree {
+                    Ok(tree) => _ = self.undone.insert(tree.0.clone(), undone.clone()),
+                    Err(error) => tracing::debug!("A trial cannot be made: {error:#}"),
+                }
+                (tree.ok(), undone, None)
             }
         };
-        let blame = Vec::new();
-        Ok(Tried { tree, alone, blame })
+        Ok(Tried {
+            tree,
+            undone,
+            alone,
+            blame: Vec::new(),
+        })
     }
 
     /// The trials that say something of `test`, if only that they cannot be made.
     pub fn trials_of(&self, lane: &Lane, test: usize) -> Vec<Trial> {
         let trial = |tried: &Tried| {
             let mut trial = Trial {
-                undone: Vec::new(),
+                undone: lane.nodes(&tried.undone)?,
                 alone: tried.alone.as_ref().and_then(|id| lane.node_of_commit(id)),
                 cure: Cure::Unknown,
                 blame: tried.blame.clone(),
@@ -100,7 +115,6 @@ impl Inquiry<'_> {
                 if verdicts.is_empty() && self.errors_of(tree).is_none() {
                     return None;
                 }
-                trial.undone = lane.nodes(&self.undone[&tree.0])?;
                 trial.cure = self.effect_on(test, tree);
             }
             Some(trial)
