@@ -32,7 +32,8 @@ impl View<'_> {
         };
         let related = self.search.evidence.related.get(change);
         let related = related.ok_or_else(|| Step::Relate(change.to_vec()))?;
-        let related = Vec::from_iter(related.iter().filter(|related| is_later[related.node]));
+        let mut related = self.with_taken_along(last, related);
+        related.retain(|related| is_later[related.node]);
         let is_cured = cure == Cure::Cures || self.is_cured_together(last)?;
         let related = match is_cured {
             true => self.doubted_despite_cure(last, related)?,
@@ -62,14 +63,27 @@ impl View<'_> {
         Err(Step::Probe(wanted.into_iter().map(probe).collect()))
     }
 
+    /// The commits that a revert took along come first, and count as close: a fix and a second
+    /// break may both be among them, and it would cure all the same.
+    fn with_taken_along(&self, change: Node, related: &[Related]) -> Vec<Related> {
+        let along = self.search.evidence.taken_along.get(&change);
+        let along = along.map_or(&[][..], Vec::as_slice);
+        let close = |&node: &Node| Related {
+            node,
+            closeness: Closeness::Close,
+        };
+        let others = related.iter().filter(|other| !along.contains(&other.node));
+        along.iter().map(close).chain(others.copied()).collect()
+    }
+
     /// A revert also cures when the change was reverted and then landed again, or guarded against
     /// for a while. So the closest commits are tested even then, unless a graft clears them.
-    fn doubted_despite_cure(&self, change: Node, mut related: Vec<&Related>) -> Staged<Vec<Node>> {
+    fn doubted_despite_cure(&self, change: Node, mut related: Vec<Related>) -> Staged<Vec<Node>> {
         related.retain(|related| related.closeness != Closeness::Far);
         related.truncate(MOST_RELATED);
         related.sort_by_key(|related| related.node);
         let (mut grafted, mut doubted) = (Vec::new(), Vec::new());
-        for &Related { node, closeness } in related {
+        for Related { node, closeness } in related {
             let guide = self.search.guide;
             let jump = guide.rebuilds(change + 1..=node).share();
             let is_at_hand = self.search.samples(node).any(|sample| sample.at_hand);
