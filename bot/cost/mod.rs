@@ -80,6 +80,11 @@ impl Inputs {
         self.rebuilds.contains_key(path)
     }
 
+    /// Whether it is a source or header that nothing in the tree was made from.
+    pub fn is_unread_code(&self, path: &Path) -> bool {
+        self.code.contains(path) && !self.is_read(path)
+    }
+
     pub fn effect(&self, path: &Path) -> Effect {
         let neighbours = || path.parent().and_then(|folder| self.folders.get(folder));
         let (chance, rebuilds) = match self.rebuilds.get(path) {

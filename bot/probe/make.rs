@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::patches::Patched;
 use super::request::Plan;
 use super::worktree::{Watched, Worktree};
-use super::{Build, BuildFailure, Cancelled, Recipe, Site, inventory, logs};
+use super::{Build, BuildFailure, Cancelled, Lost, Recipe, Site, inventory, leftovers, logs};
 use crate::search::BuildId;
 use crate::signature::Ending;
 use crate::verdict::Trouble;
@@ -34,6 +34,9 @@ impl Maker<'_> {
         if hosts_tests {
             inventory::before_build(&tree).await?;
         }
+        if !build.clean {
+            leftovers::remove(&tree, &plan.checkout).await?;
+        }
         let patched = Patched::take_out(&self.site.recipe.patches, &tree).await?;
         plan.checkout.apply(&tree).await?;
         let watched = Watched::start(&tree)?;
@@ -48,6 +51,23 @@ impl Maker<'_> {
         }
         build.duration = started.elapsed();
         Ok(build)
+    }
+
+    /// A worktree that was rewound has nothing to compile, but what the build command does outside
+    /// it, such as installing, is still that of a later build.
+    pub async fn catch_up(&mut self, build: &Build) -> Result<()> {
+        let is_in_worktree = build.artifacts.is_none() && self.worktree.is_showing(build);
+        if !(is_in_worktree && self.worktree.is_rewound()) {
+            return Ok(());
+        }
+        let tree = self.worktree.slot.tree();
+        // Under an id of its own, so that the log of the real build stays.
+        let again = self.worktree.begin(build.source.clone(), false).await?;
+        ensure!(!again.clean, Lost);
+        inventory::before_build(&tree).await?;
+        ensure!(self.run(again.id).await?.is_none(), Lost);
+        inventory::after_build(&tree).await?;
+        self.worktree.finish(build)
     }
 
     /// Some failures are chance.

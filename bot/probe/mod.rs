@@ -11,6 +11,7 @@ mod confined;
 mod crew;
 mod execute;
 mod inventory;
+mod leftovers;
 mod libraries;
 mod loans;
 pub mod logs;

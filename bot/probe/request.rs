@@ -100,16 +100,20 @@ impl Request {
     /// at the slot's path even if there are no tasks.
     pub async fn carry_out(self, stop: &CancellationToken) -> Result<Answer> {
         let mut worktree = self.take_slot(stop).await?;
+        let mut maker = Maker {
+            site: &self.site,
+            worktree: &mut worktree,
+            stop,
+        };
         let (build, _pin) = match &self.subject {
-            Subject::Made(build) => (build.clone(), None),
-            Subject::New(plan) => {
-                let maker = Maker {
-                    site: &self.site,
-                    worktree: &mut worktree,
-                    stop,
-                };
-                build_patiently(maker, plan).await?
+            Subject::Made(build) => {
+                // Without tasks this may be a cluster's login node, which is not to build.
+                if !self.tasks.is_empty() {
+                    maker.catch_up(build).await?;
+                }
+                (build.clone(), None)
             }
+            Subject::New(plan) => build_patiently(maker, plan).await?,
         };
         let is_to_run = !self.tasks.is_empty() || matches!(self.subject, Subject::Made(_));
         let mut tries = Tries::on(&self.site);

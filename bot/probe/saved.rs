@@ -6,6 +6,7 @@
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tokio::task::spawn_blocking;
@@ -15,7 +16,7 @@ use super::slot::Slot;
 use super::worktree::{Worktree, measure};
 use super::{Prober, inventory};
 use crate::files;
-use crate::repo::{Id, git, run_git};
+use crate::repo::{Id, differing_files, git, run_git};
 use crate::search::BuildId;
 
 /// A copy is made only where the disk has room for this many.
@@ -48,6 +49,8 @@ impl Prober {
             commit: commit.clone(),
         };
         let copy = move || {
+            // Copying goes on if the search is cancelled, and the next one must wait for it.
+            let _lock = saved.slot.try_lock(true).ok()??;
             let has_room = files::room(&tree)?.free >= measure(&tree).0 * ROOM_NEEDED;
             // A submodule has an index of its own, which going back would not mend.
             (has_room && !tree.join(".gitmodules").exists()).then_some(())?;
@@ -58,7 +61,14 @@ impl Prober {
     }
 
     /// Makes the worktree what it was when it was saved. If that fails, it is left empty.
-    pub async fn rewind(&mut self, saved: &Saved) -> Result<()> {
+    ///
+    /// A source that `may_be_built_elsewhere` comes back with a new time, since its outputs do not
+    /// come back with it.
+    pub async fn rewind(
+        &mut self,
+        saved: &Saved,
+        may_be_built_elsewhere: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
         self.settle().await?;
         let (slot, recipe) = (&saved.slot, self.recipe().key());
         let is_out_of_reach = slot.worktree().is_none() || slot.fenced_from().is_some();
@@ -69,15 +79,24 @@ impl Prober {
         worktree.put_back()?;
         // With no state, a worktree that is left half way is discarded.
         files::remove(&slot.state_file())?;
-        let (from, to) = (slot.saved(), slot.tree());
-        spawn_blocking(move || mirror(&from, &to)).await??;
-        run_git(git(
-            &slot.tree(),
-            &["reset", "--quiet", "--refresh", &saved.commit.0],
-        ))
-        .await?;
-        files::replace(&inventory::file(&slot.tree()), &saved.inventory)?;
-        worktree.hold(saved.holds.clone())
+        let tree = slot.tree();
+        let mut sources = differing_files(&tree, &saved.commit, "AMT").await?;
+        sources.retain(|path| may_be_built_elsewhere(path));
+        // It keeps the slot until it is done, even if we stop waiting.
+        let copy = move || {
+            let tree = worktree.slot.tree();
+            mirror(&worktree.slot.saved(), &tree)?;
+            for source in sources {
+                File::open(tree.join(source))?.set_modified(SystemTime::now())?;
+            }
+            anyhow::Ok(worktree)
+        };
+        let mut worktree = spawn_blocking(copy).await??;
+        // Unless the index learns the files' times, the next checkout writes them all again. Before
+        // git 2.36, `--quiet` would keep it from that.
+        run_git(git(&tree, &["reset", &saved.commit.0, "--"])).await?;
+        files::replace(&inventory::file(&tree), &saved.inventory)?;
+        worktree.finish_rewinding(saved.holds.clone())
     }
 }
 

@@ -27,6 +27,8 @@ pub struct State {
     pub recipe: String,
     /// The build last finished here, and its source. `None` while one is under way.
     pub holds: Option<(BuildId, String)>,
+    /// Whether it came back from a saved copy, and the build command has not run since.
+    pub is_rewound: bool,
     /// The latest sources that built only at the second try.
     pub needed_two_tries: Vec<String>,
     /// Whether a build has succeeded since the worktree was last empty.

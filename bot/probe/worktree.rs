@@ -122,12 +122,18 @@ impl Worktree {
 
     pub fn finish(&mut self, build: &Build) -> Result<()> {
         self.state.has_built |= build.failure.is_none();
-        self.hold((build.id, build.source.clone()))
+        self.state.holds = Some((build.id, build.source.clone()));
+        self.state.is_rewound = false;
+        self.save()
     }
 
-    pub fn hold(&mut self, build: (BuildId, String)) -> Result<()> {
-        self.state.holds = Some(build);
+    pub fn finish_rewinding(&mut self, build: (BuildId, String)) -> Result<()> {
+        (self.state.holds, self.state.is_rewound) = (Some(build), true);
         self.save()
+    }
+
+    pub fn is_rewound(&self) -> bool {
+        self.state.is_rewound
     }
 
     /// Whether `build` is what is found at the slot's path.

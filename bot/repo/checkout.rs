@@ -4,6 +4,8 @@
 //! All fetching is done first, where the user's credentials are. What is left needs only the
 //! mirror, and may be done on another machine and in several worktrees at once.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -39,6 +41,30 @@ impl Checkout {
         }
         Ok(())
     }
+
+    /// The files of the commit in `tree` that this one lacks. None if it holds no commit.
+    pub async fn deletes_from(&self, tree: &Path) -> Vec<PathBuf> {
+        (differing_files(tree, &self.commit, "D").await).unwrap_or_default()
+    }
+}
+
+/// The files that going from the commit in `tree` to `commit` changes in one of these `ways`, which
+/// are letters of git's `--diff-filter`.
+pub async fn differing_files(tree: &Path, commit: &Id, ways: &str) -> Result<Vec<PathBuf>> {
+    let filter = format!("--diff-filter={ways}");
+    let options = [
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        &filter,
+        "HEAD",
+        &commit.0,
+        "--",
+    ];
+    let listed = run_git(git(tree, &options)).await?.stdout;
+    let names = listed.split(|&byte| byte == 0).filter(|n| !n.is_empty());
+    Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
 }
 
 impl Repo {

@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::advise;
 use crate::{process, text};
-pub use checkout::{Checkout, Unavailable};
+pub use checkout::{Checkout, Unavailable, differing_files};
 pub use describe::{Commit, FileChange};
 pub use diffs::{Diff, FileDiff, Version};
 pub use history::Window;

@@ -133,7 +133,7 @@ impl Inquiry<'_> {
         self.replay_on_revert(&source, On::Any, tests, runs).await?;
         let is_disappointing = self.effect_on(tests[0], tree) != Cure::Cures
             || (0..self.tests.len()).any(|test| self.is_broken_by(test, tree));
-        // Made on top of a build that failed or was cut short.
+        // Made on top of a build that was cut short, or only at the second try.
         let is_unsound = (self.bench.ledger.builds_of(&tree.0)).all(|build| build.after.is_none());
         if (is_disappointing || is_unsound)
             && !self

@@ -1,5 +1,7 @@
 //! Keeps a copy of the built tip during a search, so that reverts need not first build it again.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::bisect::Inquiry;
@@ -33,9 +35,13 @@ impl Inquiry<'_> {
     }
 
     pub async fn rewind(&mut self) {
-        if let (true, Some(saved)) = (self.can_rewind(), &self.saved_tip)
-            && let Err(error) = self.bench.triage.prober.rewind(saved).await
-        {
+        let (true, Some(saved), Some(inputs)) = (self.can_rewind(), &self.saved_tip, &self.inputs)
+        else {
+            return;
+        };
+        let prober = &mut self.bench.triage.prober;
+        let is_unread = |path: &Path| inputs.is_unread_code(path);
+        if let Err(error) = prober.rewind(saved, is_unread).await {
             tracing::debug!("The next build is a clean one: {error:#}");
             self.saved_tip = None;
         }

@@ -20,6 +20,10 @@ cc out/*.o -o out/cc"#;
 /// Each commit rewrites a line of its own: in the header for every eighth, else in a unit.
 /// `line` gives that commit's line, as it stands at a later one. Setting `bug` makes the run fail.
 fn history(line: impl Fn(usize, usize) -> String) -> Toy {
+    history_with(line, |_, _| {})
+}
+
+fn history_with(line: impl Fn(usize, usize) -> String, edit: impl Fn(usize, &mut Files)) -> Toy {
     let toy = Toy::new(48, |n, files: &mut Files| {
         let own = |commit: usize| match commit <= n {
             true => format!("{}\n\n\n", line(commit, n)),
@@ -41,6 +45,7 @@ fn history(line: impl Fn(usize, usize) -> String) -> Toy {
         let main = format!("int bug, other;\nint main(void) {{\n{calls}return bug != 0;\n}}\n");
         files.set("src/main.c", &main);
         files.set("build.sh", BUILD);
+        edit(n, files);
     });
     toy.write("crash.c", "// RUN: cc\n");
     toy
@@ -163,6 +168,90 @@ fn a_break_that_was_mended_is_not_blamed_although_its_revert_cures() {
         _ => format!("other |= {};", commit * 2),
     });
     toy.bisect_all(&[]).assert_blames(&toy.commits[36]);
+}
+
+#[test]
+fn a_fix_and_a_second_break_that_the_revert_takes_along_are_tested() {
+    let line = |commit, now| match commit {
+        13 => {
+            let lines = ["bug = 1;", "bug = 0;", "bug = 2;"];
+            lines[..=usize::from(now >= 25) + usize::from(now >= 37)].join("\n")
+        }
+        _ => format!("other = {commit};"),
+    };
+    // Their unit is too large for a graft to be cheap.
+    let padding = " ".repeat(40_000);
+    let toy = history(|commit, now| line(commit, now) + if commit == 1 { &padding } else { "" });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[37]);
+}
+
+#[test]
+fn grafts_that_come_to_the_same_tree_are_each_made_once() {
+    let toy = history(|commit, now| match commit {
+        13 if (19..27).contains(&now) || now >= 35 => "bug = 2;".into(),
+        13 => "bug = 1;".into(),
+        19 | 27 | 35 => format!("/* {commit} */"),
+        _ => format!("other = {commit};"),
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[13]);
+}
+
+fn bug_in(commits: &'static [usize]) -> impl Fn(usize, usize) -> String {
+    |commit, _| match commits.contains(&commit) {
+        true => "bug = 1;".into(),
+        false => format!("other = {commit};"),
+    }
+}
+
+#[test]
+fn files_may_become_folders_and_folders_files() {
+    let toy = history_with(bug_in(&[13]), |n, files| {
+        files.set(if n < 14 { "src/a" } else { "src/a/x" }, "");
+        files.set(if n < 26 { "src/b/x" } else { "src/b" }, "");
+        files.keep(n < 15, "src/c", "");
+        files.keep(n >= 25, "src/c/x", "");
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[13]);
+}
+
+#[test]
+fn the_object_of_a_later_source_is_not_linked_into_an_earlier_commit() {
+    let line = |commit, _| format!("other |= {};", if commit == 42 { 1 } else { commit * 2 });
+    let toy = history_with(line, |n, files| {
+        let late = "extern int other; void _Exit(int);
+            __attribute__((destructor)) void late(void) { _Exit(other & 1); }";
+        files.keep(n >= 46, "src/late.c", late);
+        files.set("src/all.h", "extern int bug, other;\n");
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[46]);
+}
+
+#[test]
+fn objects_outside_the_worktree_are_rebuilt_after_it_is_rewound() {
+    let toy = history_with(bug_in(&[13, 30]), |_, files| {
+        let outside = BUILD.replace("out", "../objects");
+        let build = format!("cc -c tool.c\n{outside}\nmkdir -p out; cp ../objects/cc out");
+        files.set("build.sh", &build);
+        files.set("tool.c", "int tool;\n");
+    });
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames(&toy.commits[13]);
+    assert_eq!(ran.json["revert"]["status"], "does-not-fix");
+}
+
+#[test]
+fn a_rewound_worktree_is_installed_again_before_it_is_tested() {
+    let toy = history_with(bug_in(&[13]), |_, files| {
+        files.set("build.sh", &format!("{BUILD}\ncp out/cc ../installed"));
+        let check = "cmp out/cc ../installed || touch \"$TOY/stale\"; ../installed";
+        files.set("check.sh", check);
+    });
+    let ask = || toy.bisect(&["--good", &toy.commits[0], "--", "sh", "check.sh"]);
+    ask().assert_blames(&toy.commits[13]);
+    let again = ask();
+    again.assert_blames(&toy.commits[13]);
+    assert_eq!(again.json["builds"], 0);
+    assert!(!toy.path("stale").exists());
 }
 
 #[test]
