@@ -174,7 +174,9 @@ fn a_break_that_was_mended_is_not_blamed_although_its_revert_cures() {
 fn a_fix_and_a_second_break_that_the_revert_takes_along_are_tested() {
     let line = |commit, now| match commit {
         13 => {
-            let lines = ["bug = 1;", "bug = 0;", "bug = 2;"];
+            // The log points at the first break, which is therefore reverted first.
+            let first = r#"int puts(const char *); puts("cannot widen_masked_load"); bug = 1;"#;
+            let lines = [first, "bug = 0;", "bug = 2;"];
             lines[..=usize::from(now >= 25) + usize::from(now >= 37)].join("\n")
         }
         _ => format!("other = {commit};"),
