@@ -184,7 +184,10 @@ fn commands_to_reproduce(test: &Test) -> Vec<String> {
     let bins: String = test
         .bins
         .iter()
-        .map(|bin| format!("\"$PWD\"/{}:", quoted(bin)))
+        .map(|bin| match bin.as_str() {
+            "." => "\"$PWD\":".to_owned(),
+            _ => format!("\"$PWD\"/{}:", quoted(bin)),
+        })
         .collect();
     let path = (!bins.is_empty()).then(|| format!("export PATH={bins}\"$PATH\""));
     let lines = test.reproducer.commands(Path::new("/tmp"));
