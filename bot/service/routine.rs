@@ -138,13 +138,27 @@ async fn replay(
     let mut tx = service.db.read().await?;
     let twin = twin(&mut tx, suite, commit.position, fingerprint.as_deref()).await?;
     let expected = tx.standings(suite, twin.unwrap_or(commit.position)).await?;
+    let later = match tx.replay_after(suite, commit.position).await? {
+        Some(next) if twin.is_none() => tx.standings(suite, next.position).await?,
+        _ => HashMap::new(),
+    };
     drop(tx);
     let observed = match twin {
         Some(_) => expected
             .into_values()
             .map(Standing::into_observed)
             .collect(),
-        None => run(service, triage, &commit.id, suite, &expected, observer).await?,
+        None => {
+            run(
+                service,
+                triage,
+                &commit.id,
+                suite,
+                [&expected, &later],
+                observer,
+            )
+            .await?
+        }
     };
     Ok(Results {
         observed,
@@ -168,12 +182,13 @@ async fn twin(
     Ok(twin.map(|twin| twin.position))
 }
 
+/// `earlier` and `later` are the marks of its tested neighbours, which need no confirming.
 async fn run(
     service: &Service,
     triage: &mut Triage,
     commit: &Id,
     suite: &str,
-    expected: &HashMap<String, Standing>,
+    [earlier, later]: [&HashMap<String, Standing>; 2],
     observer: &Observer,
 ) -> Result<Vec<Observed>> {
     let (mut observed, mut reproducers, mut paths) = (Vec::new(), Vec::new(), HashMap::new());
@@ -193,15 +208,12 @@ async fn run(
         }
     }
     let runs_wanted = |name: &str, verdict: &Verdict| {
-        let before = expected.get(name).map(|standing| &standing.mark);
-        let (now, was) = (
-            mark_of(std::slice::from_ref(verdict)),
-            before.map(|mark| mark.state),
-        );
-        match (was, now.state) {
+        let [before, after] = [earlier, later].map(|marks| Some(&marks.get(name)?.mark));
+        let now = mark_of(std::slice::from_ref(verdict));
+        match (before.map(|mark| mark.state), now.state) {
             (_, State::Untestable) | (None, State::Passes) => 1,
             (Some(State::Flaky), _) => RUNS_TO_SETTLE,
-            _ if before.is_some_and(|before| before.is_like(&now)) => 1,
+            _ if before.iter().chain(&after).any(|mark| mark.is_like(&now)) => 1,
             _ => RUNS_TO_CONFIRM,
         }
     };

@@ -35,11 +35,14 @@ pub async fn make_room_if_full(service: &Service) {
     }
 }
 
-/// glibc would hold on to what a large corpus needed, for as long as the service idles.
-fn release_memory() {
+/// glibc would hold on to what a large corpus or a flood of output needed, for as long as the service
+/// idles.
+pub fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and touches only memory that has been freed.
+    // SAFETY: they take no pointer, and touch only memory that has been freed.
     unsafe {
+        // Left to itself it raises this, and keeps large buffers where trimming does not reach.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         libc::malloc_trim(0);
     }
 }

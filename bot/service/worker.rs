@@ -29,6 +29,7 @@ enum Ending {
 
 pub async fn run(service: &Arc<Service>, mut triage: Triage) -> Infallible {
     let mut setbacks = Setbacks::default();
+    upkeep::release_memory();
     loop {
         let mut outcome = take_turn(service, &mut triage, &mut setbacks).await;
         while let Err(error) = outcome {

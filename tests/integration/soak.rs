@@ -382,18 +382,22 @@ impl Drop for Soak {
 }
 
 impl Bug {
-    /// Each has a signature of its own. One in twenty makes the compiler print without end.
+    /// Each has a signature of its own. One in twenty makes the compiler print without end, for
+    /// few commits, since each run then takes its whole time limit.
     fn plant(round: usize, rounds: usize, random: &mut fastrand::Rng) -> Self {
-        let culprit = round * ROUND + 2 * random.usize(1..20);
-        let fix = (round + 1) * ROUND + 2 * random.usize(..25) + 1;
         let name: String = (0..8).map(|_| random.lowercase()).collect();
+        let crash = format!("echo 'LLVM ERROR: cannot select {name}' >&2; kill -ABRT $$");
+        let flood = "while :; do head -c 4000000 /dev/zero; sleep 0.2; done".to_owned();
+        // Culprits are even and fixes odd, so that no commit is both.
+        let (culprit, fix, fault) = match round % 21 {
+            9 => (46, 1, flood),
+            _ => (2 * random.usize(1..20), 2 * random.usize(..25) + 1, crash),
+        };
+        let (culprit, fix) = (round * ROUND + culprit, (round + 1) * ROUND + fix);
         Self {
             commits: culprit..fix.min(rounds * ROUND + 1),
             reproducer: format!("case-{}.c", round % REPRODUCERS),
-            fault: match round % 21 {
-                9 => "while :; do head -c 4000000 /dev/zero; sleep 0.2; done".to_owned(),
-                _ => format!("echo 'LLVM ERROR: cannot select {name}' >&2; kill -ABRT $$"),
-            },
+            fault,
         }
     }
 }
