@@ -142,6 +142,11 @@ impl Source {
 }
 
 impl Build {
+    /// Its sources could not be had, which may be no fault of theirs.
+    pub fn was_never_begun(&self) -> bool {
+        self.failure.is_some() && self.duration.is_zero()
+    }
+
     fn new(source: String, slot: usize) -> Self {
         Self {
             id: fastrand::i64(0..),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::corpus::{self, BUILD, MAIN};
 use super::{Service, regressions};
@@ -76,7 +76,8 @@ pub async fn test(
         return Ok(());
     };
     let build = triage.build(&commit.id, observer).await?;
-    let results = match build.failure {
+    let results = match &build.failure {
+        Some(failure) if build.was_never_begun() => bail!("{}", failure.reason),
         Some(_) => None,
         None => Some(replay(service, triage, &commit, &build, suite, observer).await?),
     };

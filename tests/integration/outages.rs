@@ -58,6 +58,26 @@ fn a_job_waits_for_a_remote_that_is_away() {
 }
 
 #[test]
+fn a_submodule_whose_remote_is_away_is_no_broken_build() {
+    let mut toy = project();
+    let _served = Served::start(&toy, &[]);
+    settled(&toy);
+    let declared = format!("[submodule \"lib\"]\npath = lib\nurl = {}\n", remote(&toy));
+    let inner = toy.commits[0].clone();
+    toy.extend(1, |n, files| {
+        with_bug(n, files, false);
+        files.set(".gitmodules", &declared);
+        files.link("lib", &inner);
+    });
+    until(&toy, |status| {
+        status["jobs"].to_string().contains("cannot clone")
+    });
+    connect(&toy);
+    assert_eq!(settled(&toy)["reproducers"]["passes"], 2);
+    assert_eq!(milestones(&toy), [""; 0]);
+}
+
+#[test]
 fn nothing_waits_for_a_clock_that_was_set_back_to_catch_up() {
     let limits = format!("{DOORS}[chat]\nhourly-per-user = 1\n");
     let (toy, stand_in) = (broken("", &limits), StandIn::start());
