@@ -117,12 +117,22 @@ impl Prober {
             .collect()
     }
 
-    /// Where the worktree that holds a build of `source` is now, and where it was during the build.
+    /// Where the worktree that holds a build of `source`, even one that was cut short, is now, and
+    /// where it was during the build.
     pub fn built_tree(&self, source: &str) -> Option<(PathBuf, PathBuf)> {
+        let is_cut_short = self.cut_short().as_deref() == Some(source);
         let mut vacancies = self.vacancies().into_iter();
-        let holder = vacancies.find(|vacancy| vacancy.holds.as_deref() == Some(source))?;
+        let holder = vacancies.find(|v| is_cut_short || v.holds.as_deref() == Some(source))?;
         let slot = self.site().slot(holder.slot);
         Some((slot.worktree()?, slot.tree()))
+    }
+
+    /// With a single slot, the source whose build was cut short there.
+    pub fn cut_short(&self) -> Option<String> {
+        let [only] = &self.vacancies()[..] else {
+            return None;
+        };
+        self.site().slot(only.slot).cut_short(self.recipe().key())
     }
 
     /// Whether tests can run on `build` without making it again.

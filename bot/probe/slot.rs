@@ -27,6 +27,8 @@ pub struct State {
     pub recipe: String,
     /// The build last finished here, and its source. `None` while one is under way.
     pub holds: Option<(BuildId, String)>,
+    /// The source of the build last begun here.
+    pub begun: Option<String>,
     /// Whether it came back from a saved copy, and the build command has not run since.
     pub is_rewound: bool,
     /// The latest sources that built only at the second try.
@@ -99,6 +101,12 @@ impl Slot {
     /// The build that the worktree holds, and its source.
     pub fn holds(&self, recipe: &str) -> Option<(BuildId, String)> {
         self.worktree().and(self.state(recipe)?.holds)
+    }
+
+    /// The source of a build that was cut short, on top of one that succeeded.
+    pub fn cut_short(&self, recipe: &str) -> Option<String> {
+        let state = self.worktree().and(self.state(recipe))?;
+        (state.begun).filter(|_| state.holds.is_none() && state.has_built)
     }
 
     pub fn is_showing(&self, digest: &str) -> bool {

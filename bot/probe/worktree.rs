@@ -80,6 +80,7 @@ impl Worktree {
             self.discard()?;
             after = None;
         }
+        self.state.begun = Some(source.clone());
         self.save()?;
         self.is_of_recipe = true;
         Ok(Build {

@@ -110,6 +110,7 @@ impl Inquiry<'_> {
         self.check_stored_verdicts(asked).await?;
         let passing = self.screen(asked).await?;
         let surroundings = self.doubt_if_changed().await?;
+        self.recall_trials();
         let mut causes = Vec::new();
         while !self.pending.is_empty() {
             let findings = self.search_for_next_cause().await?;
@@ -117,6 +118,7 @@ impl Inquiry<'_> {
         }
         self.add_to_reports(passing, &mut causes).await?;
         self.remember(surroundings).await?;
+        self.drop_kept_trials();
         for report in causes.iter_mut().filter_map(|cause| cause.report.as_mut()) {
             self.reduce(report).await?;
         }

@@ -137,6 +137,13 @@ impl Inquiry<'_> {
         };
         let known = |key: &Option<String>| key.as_ref().and_then(warm).unwrap_or_default();
         evidence.warm = hunt.starts.iter().map(known).collect();
+        // A build that was cut short is as cheap to go on from, but is no commit to a proof.
+        if let Some(key) = self.bench.triage.prober.cut_short() {
+            evidence.warm[0] = match warm(&key).unwrap_or_default() {
+                Warm::Commit(node) => Warm::Without((node + 1..=lane.graph.tip()).collect()),
+                other => other,
+            };
+        }
         if hunt.can_undo(self.goal) {
             hunt.evidence.trials = self.trials_of(lane, hunt.test);
         }

@@ -16,6 +16,7 @@ mod probes;
 mod range;
 mod reduce;
 mod replay;
+mod resume;
 mod revert;
 mod rewind;
 mod round;

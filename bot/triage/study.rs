@@ -155,7 +155,8 @@ impl Inquiry<'_> {
     /// From the worktree that holds the tip, or else from any that holds a build.
     async fn inputs(&mut self) -> Result<Option<Arc<Inputs>>> {
         let warm = self.bench.warm_sources().into_iter().flatten();
-        let mut trees = std::iter::once(self.tip.key()).chain(warm);
+        let cut_short = self.bench.triage.prober.cut_short();
+        let mut trees = std::iter::once(self.tip.key()).chain(warm).chain(cut_short);
         if self.inputs.is_none()
             && let Some((tree, built_at)) = trees.find_map(|key| self.bench.built_tree(&key))
         {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::bench::Wanted;
@@ -15,6 +16,7 @@ use crate::search::{Cure, On, Runs, Trial, Undo};
 use crate::text::counted;
 
 /// A trial, as every search of this tip can use it.
+#[derive(Serialize, Deserialize)]
 pub struct Tried {
     /// `None` if there is no such tree, as for a revert that conflicts.
     tree: Option<Id>,
@@ -43,6 +45,7 @@ impl Inquiry<'_> {
                 let mut jobs = vec![self.patient_job(hunt.test, runs)];
                 jobs.extend(self.passengers(hunt.test, &source, runs, true));
                 self.spend_a_probe();
+                self.keep_trials();
                 self.ready_start(hunt, hunt.starts[slot].as_ref()).await?;
                 let wanted = Wanted {
                     source,
@@ -66,6 +69,7 @@ impl Inquiry<'_> {
             (self.bench.observer)(Event::Tried(format!("{what}, it {outcome}")));
         }
         self.trials.push(tried);
+        self.keep_trials();
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! Searches of a really compiled project, which go by what each commit costs to rebuild.
 
-use crate::toy::{Files, Ran, Toy};
+use std::process::Stdio;
+
+use crate::toy::{Files, Ran, Toy, eventually};
 
 const UNITS: usize = 12;
 
@@ -254,6 +256,24 @@ fn a_rewound_worktree_is_installed_again_before_it_is_tested() {
     again.assert_blames(&toy.commits[13]);
     assert_eq!(again.json["builds"], 0);
     assert!(!toy.path("stale").exists());
+}
+
+#[test]
+fn an_interrupted_search_goes_on_with_its_trials() {
+    let toy = history_with(bug_in(&[13]), |_, files| {
+        let stop = "[ $(wc -l <\"$TOY/builds.log\") = 3 ] && touch \"$TOY/waiting\" && sleep 600";
+        files.set("build.sh", &format!("{stop}\n{BUILD}"));
+    });
+    let mut command = toy.bisect_command(&["--good", &toy.commits[0], "crash.c"]);
+    let mut first = command.stderr(Stdio::null()).spawn().unwrap();
+    eventually(|| toy.path("waiting").exists());
+    first.kill().unwrap();
+    first.wait().unwrap();
+
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames(&toy.commits[13]);
+    assert!(ran.stderr.contains(" commits, it "), "groups are undone");
+    assert!(!toy.built().contains(&toy.commits[0]));
 }
 
 #[test]
