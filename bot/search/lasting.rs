@@ -18,6 +18,9 @@ const SHORT_STRETCH: usize = 3;
 /// The share of a full build that a commit which is merely near is worth.
 const CHEAP: f64 = 0.1;
 
+/// A real commit shows more than its graft, which must therefore cost at most this share of it.
+const DEAREST_GRAFT: f64 = 2.0 / 3.0;
+
 impl View<'_> {
     /// `change` is the commit that made it, or the suspects. Returns the longest untested stretch.
     pub fn check_lasting(&self, change: &[Node], cure: Cure) -> Staged<usize> {
@@ -96,7 +99,7 @@ impl View<'_> {
                 continue;
             }
             let dearest = if is_close {
-                jump * 0.9
+                (guide.overhead + jump) * DEAREST_GRAFT - guide.overhead
             } else {
                 CHEAP.min(jump / 2.0)
             };

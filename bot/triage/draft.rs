@@ -157,6 +157,8 @@ impl Inquiry<'_> {
             .reverts
             .get(id)
             .and_then(|reverted| reverted.tree.as_ref())
+            // Later commits may have left nothing to undo.
+            .filter(|tree| **tree != self.tip.tree)
         else {
             return Ok(());
         };

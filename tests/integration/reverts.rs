@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::toy::{BUILD, CRASH, OTHER_CRASH, Ran, Toy};
+use crate::toy::{BUILD, CRASH, Files, OTHER_CRASH, Ran, Toy};
 
 #[test]
 fn the_report_has_what_a_revert_needs_and_its_patch_applies() {
@@ -133,6 +133,23 @@ fn a_revert_that_does_not_fix_names_the_second_cause() {
     ran.assert_blames(&toy.commits[40]);
     assert_eq!(ran.json["revert"]["status"], "does-not-fix");
     ran.assert_notes(toy.short(50));
+}
+
+#[test]
+fn a_revert_with_nothing_left_to_undo_has_no_patch() {
+    let toy = Toy::new(12, |n, files| {
+        *files = Files::usual(0);
+        files.keep((4..8).contains(&n), "src/bug.sh", CRASH);
+        files.keep(
+            n >= 8,
+            "src/other.sh",
+            &format!("# {n}\n# anew\n: ; {CRASH}"),
+        );
+    });
+    let ran = toy.bisect_all(&[]);
+    ran.assert_blames(&toy.commits[4]);
+    assert_eq!(ran.json["revert"]["status"], "does-not-fix");
+    assert_eq!(ran.json["revert"]["patch"], json!(null));
 }
 
 #[test]
