@@ -148,6 +148,7 @@ fn stopped_for(toy: &Toy, script: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs room for thousands of processes; run .ci/full"]
 fn a_reproducer_that_forks_without_end_is_stopped() {
     let toy = project();
     let _served = Served::start(&toy, &["--timeout", "10m"]);
