@@ -18,6 +18,16 @@ pub fn remove(path: &Path) -> Result<()> {
     removed.with_context(|| format!("cannot remove {}", path.display()))
 }
 
+/// A file that the user named, where `-` is standard input.
+pub fn read_input(path: &Path) -> Result<Vec<u8>> {
+    let mut piped = Vec::new();
+    let read = match path == "-" {
+        true => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
+        false => std::fs::read(path),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))
+}
+
 pub fn digest(path: &Path) -> Result<blake3::Hash> {
     let hash = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize());
     (fs::File::open(path).and_then(hash)).with_context(|| format!("cannot read {}", path.display()))

@@ -9,7 +9,8 @@ use firstbad_optimizer::refine::{self, Options, Outcome};
 use firstbad_optimizer::verify::verify;
 use serde_json::json;
 
-use super::{Printout, read_input};
+use super::Printout;
+use crate::files::read_input;
 
 /// Look for a miscompile: an input on which AFTER does something that BEFORE could not
 ///

@@ -22,12 +22,11 @@ mod spinner;
 mod status;
 mod suspects;
 
-use std::io::{ErrorKind, Read, Write};
-use std::path::Path;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -163,16 +162,6 @@ fn until_interrupted(work: impl Future<Output = Result<Printout>>) -> Result<Pri
     });
     runtime.shutdown_background();
     result
-}
-
-/// A file, or standard input for `-`.
-fn read_input(path: &Path) -> Result<Vec<u8>> {
-    let mut piped = Vec::new();
-    let read = match path == "-" {
-        true => std::io::stdin().read_to_end(&mut piped).map(|_| piped),
-        false => std::fs::read(path),
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A reader that has gone away, as `head` does, is no error.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Printout, read_input};
+use super::Printout;
+use crate::files::read_input;
 use crate::signature::Signature;
 
 /// Say what failure a log shows, and give it a key that is equal for the same failure

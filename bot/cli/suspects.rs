@@ -9,9 +9,10 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Printout, read_input};
+use super::Printout;
 use crate::config::Options;
 use crate::error::advise;
+use crate::files::read_input;
 use crate::process;
 use crate::rank::{self, Clues, Suspect};
 use crate::repo::{Id, Origin, Repo};

@@ -1,13 +1,13 @@
 //! Finds the command that failed in a build's log, and its sources on this machine.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::command::Command;
 use super::recorded::{crash_pair, folder_of};
 use crate::error::advise;
+use crate::files::read_input;
 use crate::reduce::is_reducible;
 use crate::signature::{Signature, plain_lines};
 
@@ -16,7 +16,7 @@ pub fn failed_command(
     path: &Path,
     directory: Option<&Path>,
 ) -> Result<(Command, Option<Signature>)> {
-    let lines = plain_lines(&read(path)?);
+    let lines = plain_lines(&read_input(path)?);
     let failures = failures_in(&lines);
     // Ordinary errors often follow a crash, or come before it in a build that keeps going.
     let is_a_bug = |failure: &&Failure| failure.signature.as_ref().is_some_and(is_reducible);
@@ -50,15 +50,6 @@ pub fn failed_command(
     }
     let command = command.ok_or_else(|| failure.what_is_missing())?;
     Ok((command, failure.signature.clone()))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut log = Vec::new();
-    let read = match path == "-" {
-        true => std::io::stdin().read_to_end(&mut log).map(|_| log),
-        false => std::fs::read(path),
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))
 }
 
 struct Failure {
