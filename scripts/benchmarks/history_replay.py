@@ -20,6 +20,7 @@ from . import Missing, require
 from ._race import Case, Result, git, note, race, report
 
 SECONDS_OF_A_FULL_BUILD = 12
+NOT_CODE = ("test/", "unittests/", "docs/", "www/")
 INCLUDE = re.compile(r'^[0-9a-f]+:([^:]+):\s*(?:#\s*)?include\s*["<]([^">]+)', re.MULTILINE)
 
 # `model` lists each changed file with the sources that it reaches. Linking and testing cost 2%.
@@ -35,7 +36,7 @@ echo $work >>"$WORK"
 [ -n "$PACE" ] && sleep $(awk "BEGIN { print $work * $PACE }")
 touch out/failed
 while read -r undone later; do
-  [ ! -e docs/markers/$undone ] && [ -e docs/markers/$later ] && exit 1
+  [ ! -e $undone ] && [ -e $later ] && exit 1
 done <"$CASE/fragile"
 rm out/failed
 """
@@ -89,9 +90,10 @@ def shrink(source: Path, record: dict[str, str], folder: Path, share_fragile: fl
     window = read_window(repo, record)
     first = {path: old for _, _, edits in reversed(window) for path, old, _ in edits}
     stream = [commit("The files that change", list(first.items()))]
-    for number, (_, message, edits) in enumerate(window):
-        marker = f"M 644 inline docs/markers/{number}\ndata 0\n"
-        stream.append(commit(message, [(path, new) for path, _, new in edits]) + marker)
+    markers = [marker(number, edits) for number, (_, _, edits) in enumerate(window)]
+    for mark, (_, message, edits) in zip(markers, window, strict=True):
+        files = [(path, new) for path, _, new in edits]
+        stream.append(commit(message, files) + f"M 644 inline {mark}\ndata 0\n")
     git(repo, "fast-import", "--quiet", stdin="".join(stream).encode())
     commits = git(repo, "rev-list", "--reverse", "main").split()
     culprit = [id for id, _, _ in window].index(record["culprit"])
@@ -104,15 +106,25 @@ def shrink(source: Path, record: dict[str, str], folder: Path, share_fragile: fl
     inputs = [n for n, (_, _, edits) in enumerate(window) if any(e[0] in users for e in edits)]
     fragile = [n for n in inputs[:-1] if rng.random() < share_fragile and n != culprit]
     pairs = ((n, rng.choice([later for later in inputs if later > n])) for n in fragile)
-    (folder / "fragile").write_text("".join(f"{n} {later}\n" for n, later in pairs))
+    (folder / "fragile").write_text(
+        "".join(f"{markers[n]} {markers[later]}\n" for n, later in pairs)
+    )
     (folder / "log").write_text(record["evidence"])
     (folder / "build").write_text(f"CASE={shlex.quote(str(folder))} UNITS={units}{BUILD}")
-    test = f"[ ! -e docs/markers/$(({culprit})) ] || {{ cat {folder}/log >&2; exit 1; }}"
+    # Spelt so that the command does not name the culprit's file, which would be a clue.
+    hidden = f"{PurePosixPath(markers[culprit]).parent}/$(({culprit}))"
+    test = f"[ ! -e {hidden} ] || {{ cat {folder}/log >&2; exit 1; }}"
     build = f"sh {folder}/build"
     return Case(repo, commits[0], commits[-1], commits[culprit + 1], build, ["sh", "-c", test])
 
 
 Edit = tuple[str, str | None, str | None]
+
+
+def marker(number: int, edits: list[Edit]) -> str:
+    """It lies among the docs only if the commit's other files do, and so is undone with them."""
+    is_code = any(not path.startswith(NOT_CODE) for path, _, _ in edits)
+    return f"{'' if is_code else 'docs/'}markers/{number}"
 
 
 def read_window(repo: Path, record: dict[str, str]) -> list[tuple[str, str, list[Edit]]]:
