@@ -100,6 +100,11 @@ pub fn is_disk_full(path: &Path) -> bool {
     room(path).is_some_and(|room| room.free < 256 << 10)
 }
 
+/// Whether so much is left that a complaint about space must be of some other disk.
+pub fn has_room(path: &Path) -> bool {
+    room(path).is_some_and(|room| room.free > 256 << 20)
+}
+
 /// The size of a disk, and how much more we may write to it, in bytes.
 pub struct Room {
     pub total: u64,

@@ -97,7 +97,7 @@ impl Reproducer {
             }
         } else if source.starts_with("#!") && is_executable(&path) {
             let folder = path.parent().context("a file is in a folder")?;
-            Self::of_command(&script::command(&path, &source), folder)
+            Self::of_command(&script::command(&path, &source)?, folder)
         } else {
             return Ok(None);
         };

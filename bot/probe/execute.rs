@@ -21,6 +21,8 @@ pub struct Place<'a> {
     /// The top of the build.
     pub root: &'a Path,
     pub scratch: &'a Path,
+    /// Whether files in `root` may be removed. It may be the user's own folder.
+    pub is_root_ours: bool,
 }
 
 pub async fn run_once(test: &Test, place: Place<'_>, limit: Duration) -> Result<Run> {
@@ -56,7 +58,7 @@ pub async fn run_with_log(
     let output = ended.output;
     run.verdict = match Verdict::of(&test.reproducer, &output, ended.is_unexpected_success) {
         // Our disk is not the full one, so making room on it would not help.
-        Err(trouble) if has_room(place.scratch) => Verdict::CannotRun(trouble.0),
+        Err(trouble) if files::has_room(place.scratch) => Verdict::CannotRun(trouble.0),
         verdict => verdict?,
     };
     if let (Verdict::Fails(hang), Ending::TimedOut) = (&mut run.verdict, output.ending) {
@@ -77,14 +79,15 @@ async fn run_trusted(
     let (root, scratch) = (place.root, folder.path());
     let _lent = Lent::copy_in(&test.loans, root)?;
     let shell = Shell::new(test, root, scratch)?;
-    let runaway = Runaway::watch(Place { root, scratch }, shell.kin())?;
+    let runaway = Runaway::watch(Place { scratch, ..place })?;
+    let kin = shell.kin();
     let ended = tokio::select! {
         ended = shell.run_to_end(test.reproducer.commands(scratch), limit) => ended,
-        why = runaway.caught() => return runaway.clear_up().map(|()| Err(why)),
+        excess = runaway.caught(kin) => return runaway.clear_up(excess).map(Err),
     };
     // On a small disk it may have ended by filling it between two looks.
-    if let Some(why) = runaway.filled_disk() {
-        return runaway.clear_up().map(|()| Err(why));
+    if let Some(excess) = runaway.filled_disk() {
+        return runaway.clear_up(excess).map(Err);
     }
     Trouble::check_disk(scratch)?;
     ended.map(Ok)
@@ -98,10 +101,6 @@ pub(super) async fn run_lines(
 ) -> Result<Ended> {
     let shell = Shell::new(test, root, scratch)?;
     (shell.run_to_end(test.reproducer.commands(scratch), limit)).await
-}
-
-fn has_room(folder: &Path) -> bool {
-    files::room(folder).is_some_and(|room| room.free > 256 << 20)
 }
 
 fn why_untestable(test: &Test, root: &Path) -> Option<String> {

@@ -58,6 +58,17 @@ pub async fn after_restoring(tree: &Path) -> Result<()> {
     .await
 }
 
+/// For files of the build that we have given a new time.
+pub fn adopt(tree: &Path, paths: &[PathBuf]) -> Result<()> {
+    let Some(Inventory::Built(mut built)) = read(tree) else {
+        return Ok(());
+    };
+    for path in paths {
+        built.insert(mark(path, &tree.join(path).symlink_metadata()?));
+    }
+    files::replace(&file(tree), &serde_json::to_vec(&Inventory::Built(built))?)
+}
+
 /// A folder of hard links to the build's files. Fails with [`Lost`] if those are not known.
 pub async fn view(tree: &Path) -> Result<TempDir> {
     let tree = tree.to_owned();
@@ -159,6 +170,11 @@ mod tests {
         before_build(&tree).await.unwrap();
         write("log", "built again");
         after_build(&tree).await.unwrap();
+        assert_eq!(shown(&tree).await, ["cc", "ld", "log", "out"]);
+
+        let log = fs::File::open(tree.join("log")).unwrap();
+        log.set_modified(std::time::UNIX_EPOCH).unwrap();
+        adopt(&tree, &["log".into()]).unwrap();
         assert_eq!(shown(&tree).await, ["cc", "ld", "log", "out"]);
     }
 }

@@ -30,9 +30,15 @@ pub async fn run_all(
     let (in_turn, side_by_side): (Vec<_>, Vec<_>) =
         (tasks.into_iter()).partition(|task| is_alone || task.job.test.runs_alone);
     let (root, scratch) = (place.root.to_owned(), place.scratch.to_owned());
+    let is_root_ours = place.is_root_ours;
     let advance = async move |task: Task| {
         let (root, scratch) = (root.as_path(), scratch.as_path());
-        task.advance(Place { root, scratch }, false).await
+        let place = Place {
+            root,
+            scratch,
+            is_root_ours,
+        };
+        task.advance(place, false).await
     };
     let mut tasks = crew::work_through(side_by_side, workers, advance).await?;
     for task in in_turn {

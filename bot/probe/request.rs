@@ -156,7 +156,12 @@ impl Request {
         let (root, scratch) = (&worktree.slot.tree(), &worktree.slot.scratch());
         fs::create_dir_all(scratch)?;
         let watched = [Watched::start(root)?, Watched::start(scratch)?];
-        let (place, is_alone) = (Place { root, scratch }, self.company == Company::Nobody);
+        let place = Place {
+            root,
+            scratch,
+            is_root_ours: true,
+        };
+        let is_alone = self.company == Company::Nobody;
         let runs = replay::run_all(self.tasks.clone(), place, self.site.workers, is_alone);
         let tasks = stop.run_until_cancelled(runs).await.ok_or(Cancelled)?;
         if !(watched.iter().all(Watched::is_still_there) && worktree.is_showing(build)) {
@@ -228,7 +233,9 @@ impl<'a> Tries<'a> {
         let Some(&pause) = PAUSES.get(self.made) else {
             let cause = format!("gave up after {} tries: {error:#}", self.made + 1);
             let next_step = "mend that and run the same command again; finished work is kept";
-            return Err(match Trouble::is_in(&error) {
+            // Waiting would not mend a build that only speaks of space, or needs more than there is.
+            let is_full = Trouble::is_in(&error) && !crate::files::has_room(&self.site.folder);
+            return Err(match is_full {
                 true => outage(cause, next_step),
                 false => advise(cause, next_step),
             });

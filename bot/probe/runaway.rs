@@ -30,54 +30,65 @@ const GLANCE: Duration = Duration::from_millis(50);
 
 pub struct Runaway<'a> {
     place: Place<'a>,
-    kin: Kin,
     /// By the clock that dates files.
     started: (i64, i64),
 }
 
+pub enum Excess {
+    Processes,
+    Bytes(u64),
+}
+
 impl<'a> Runaway<'a> {
     /// The scratch folder must be new, and this run's alone.
-    pub fn watch(place: Place<'a>, kin: Kin) -> Result<Self> {
+    pub fn watch(place: Place<'a>) -> Result<Self> {
         Ok(Self {
             started: changed(&place.scratch.metadata()?),
             place,
-            kin,
         })
     }
 
-    /// Ends, with the reason, when the run has to be stopped.
-    pub async fn caught(&self) -> String {
+    /// Ends when the run has to be stopped.
+    pub async fn caught(&self, kin: Kin) -> Excess {
         let mut fewest = usize::MAX;
         loop {
             tokio::time::sleep(GLANCE).await;
             let tasks = tasks_on_this_machine().unwrap_or(0);
             fewest = fewest.min(tasks);
-            if tasks - fewest > MOST_PROCESSES / 2 && self.kin.are_more_than(MOST_PROCESSES) {
-                return format!("it ran more than {MOST_PROCESSES} processes at once");
+            if tasks - fewest > MOST_PROCESSES / 2 && kin.are_more_than(MOST_PROCESSES) {
+                return Excess::Processes;
             }
-            if let Some(why) = self.filled_disk() {
-                return why;
+            if let Some(excess) = self.filled_disk() {
+                return excess;
             }
         }
     }
 
-    pub fn filled_disk(&self) -> Option<String> {
-        let Place { root, scratch } = self.place;
+    pub fn filled_disk(&self) -> Option<Excess> {
+        let Place { root, scratch, .. } = self.place;
         [scratch, root].into_iter().find_map(|folder| {
             let room = files::room(folder)?;
             let margin = MARGIN.min(room.total / 8);
             let written = || self.written_in(folder).map(|(_, size)| size).sum();
             let written: u64 = (room.free < margin).then(written)?;
-            let size = ByteSize(written).display().si();
-            (written > margin).then(|| format!("it wrote {size}, and was filling the disk"))
+            (written > margin).then_some(Excess::Bytes(written))
         })
     }
 
-    /// Frees the room that it took in the build's folder.
-    pub fn clear_up(&self) -> Result<()> {
-        let mut large =
-            (self.written_in(self.place.root)).filter(|(_, size)| *size > LEAST_REMOVED);
-        large.try_for_each(|(path, _)| files::remove(&path))
+    /// Frees the room that the stopped run took in the build's folder, and says why it was stopped.
+    pub fn clear_up(&self, excess: Excess) -> Result<String> {
+        let Excess::Bytes(written) = excess else {
+            return Ok(format!(
+                "it ran more than {MOST_PROCESSES} processes at once"
+            ));
+        };
+        if self.place.is_root_ours {
+            let mut large =
+                (self.written_in(self.place.root)).filter(|(_, size)| *size > LEAST_REMOVED);
+            large.try_for_each(|(path, _)| files::remove(&path))?;
+        }
+        let size = ByteSize(written).display().si();
+        Ok(format!("it wrote {size}, and was filling the disk"))
     }
 
     /// The files that it has written in one of its two folders, and the room that each takes.
@@ -92,11 +103,49 @@ impl<'a> Runaway<'a> {
     }
 }
 
+/// The earlier of its two times: a new link moves one, and the other can be set to any time.
 fn changed(found: &Metadata) -> (i64, i64) {
-    (found.ctime(), found.ctime_nsec())
+    (found.ctime(), found.ctime_nsec()).min((found.mtime(), found.mtime_nsec()))
 }
 
 fn tasks_on_this_machine() -> Option<usize> {
     let loads = std::fs::read_to_string("/proc/loadavg").ok()?;
     loads.split(['/', ' ']).nth(4)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// The large files that are left after a run that wrote one, while another was linked to.
+    fn left_after(excess: Excess, is_root_ours: bool) -> Vec<&'static str> {
+        let [root, scratch] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (root, scratch) = (root.path(), scratch.path());
+        let write = |name| fs::write(root.join(name), vec![1; 2 << 20]).unwrap();
+        write("built");
+        // The folder's time is that of the start.
+        fs::write(scratch.join("started"), "").unwrap();
+        let place = Place {
+            root,
+            scratch,
+            is_root_ours,
+        };
+        let runaway = Runaway::watch(place).unwrap();
+        // File times are coarser than the clock.
+        std::thread::sleep(Duration::from_millis(30));
+        fs::hard_link(root.join("built"), scratch.join("link")).unwrap();
+        write("written");
+        runaway.clear_up(excess).unwrap();
+        let names = ["built", "written"].into_iter();
+        names.filter(|name| root.join(name).exists()).collect()
+    }
+
+    #[test]
+    fn only_what_filled_a_worktree_of_ours_is_removed() {
+        assert_eq!(left_after(Excess::Bytes(1), true), ["built"]);
+        assert_eq!(left_after(Excess::Bytes(1), false), ["built", "written"]);
+        assert_eq!(left_after(Excess::Processes, true), ["built", "written"]);
+    }
 }

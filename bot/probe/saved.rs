@@ -86,16 +86,17 @@ impl Prober {
         let copy = move || {
             let tree = worktree.slot.tree();
             mirror(&worktree.slot.saved(), &tree)?;
-            for source in sources {
+            for source in &sources {
                 File::open(tree.join(source))?.set_modified(SystemTime::now())?;
             }
-            anyhow::Ok(worktree)
+            anyhow::Ok((worktree, sources))
         };
-        let mut worktree = spawn_blocking(copy).await??;
+        let (mut worktree, touched) = spawn_blocking(copy).await??;
         // Unless the index learns the files' times, the next checkout writes them all again. Before
         // git 2.36, `--quiet` would keep it from that.
         run_git(git(&tree, &["reset", &saved.commit.0, "--"])).await?;
         files::replace(&inventory::file(&tree), &saved.inventory)?;
+        inventory::adopt(&tree, &touched)?;
         worktree.finish_rewinding(saved.holds.clone())
     }
 }

@@ -187,6 +187,7 @@ impl<'a> Lab<'a> {
         let place = Place {
             root: &root,
             scratch: self.folder.path(),
+            is_root_ours: false,
         };
         let runs: Vec<_> = cases
             .iter()

@@ -31,7 +31,6 @@ use crate::db::{Db, Heartbeat, now};
 use crate::repo::Repo;
 use crate::triage::{Observer, Triage};
 use presence::Presence;
-use setbacks::wait_out;
 
 /// What the watcher, the worker and the pages share.
 pub struct Service {
@@ -59,14 +58,14 @@ impl Service {
         url: String,
         observer: Observer,
     ) -> Result<(Arc<Self>, Triage)> {
-        let triage = wait_out(|| Triage::open_as_it_is(config.clone(), &observer)).await?;
+        let triage = Triage::open_as_it_is(config, &observer).await?;
         let (config, repo, db) = triage.parts();
         let before = db.read().await?.heartbeat().await?;
         let is_same = |before: &Heartbeat| settings.branch.iter().all(|b| *b == before.branch);
         let before = before.filter(is_same);
         if before.is_none() {
             // With no branch to go on with, there is nothing to do or to show without the remote.
-            wait_out(|| repo.catch_up()).await?;
+            repo.catch_up().await?;
         }
         let branch = (before.as_ref().map(|b| &b.branch)).or(settings.branch.as_ref());
         let branch = match branch {

@@ -28,20 +28,6 @@ pub fn pause_in_outage(since: Instant) -> Duration {
     (since.elapsed()).clamp(Duration::from_secs(2), Duration::from_secs(60))
 }
 
-/// Repeats `step` for as long as it ends in an outage.
-pub async fn wait_out<T, F: Future<Output = Result<T>>>(step: impl Fn() -> F) -> Result<T> {
-    let since = Instant::now();
-    loop {
-        match step().await {
-            Err(error) if is_outage(&error) => {
-                tracing::warn!(error = format!("{error:#}"), "Waiting for the remote");
-                tokio::time::sleep(pause_in_outage(since)).await;
-            }
-            settled => return settled,
-        }
-    }
-}
-
 impl Setbacks {
     /// Puts the job off, or ends it as failed.
     pub async fn take(

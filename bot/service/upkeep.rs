@@ -1,30 +1,17 @@
 //! Keeps small what would otherwise grow for as long as the service runs.
 
-use anyhow::Result;
-
 use super::Service;
 use crate::db::Work;
 use crate::{files, probe};
 
-/// Of each of `reports/` and `reductions/`. The database keeps every report's text and patch.
-const FOLDERS_KEPT: usize = 500;
-
 /// What cannot be tidied now is tidied after a later job.
 pub async fn after(service: &Service, work: &Work) {
-    if let Err(error) = tidy(service, work).await {
-        tracing::warn!(error = format!("{error:#}"), "Could not tidy the state");
+    if matches!(work, Work::Tip)
+        && let Err(error) = service.repo.compact().await
+    {
+        tracing::warn!(error = format!("{error:#}"), "Could not pack the mirror");
     }
     release_memory();
-}
-
-async fn tidy(service: &Service, work: &Work) -> Result<()> {
-    match work {
-        Work::Tip => service.repo.compact().await,
-        Work::Bisect(_) => (["reports", "reductions"].iter()).try_for_each(|name| {
-            files::keep_newest(&service.config.state.join(name), FOLDERS_KEPT)
-        }),
-        _ => Ok(()),
-    }
 }
 
 /// No build can ask for room while the database cannot so much as start a job.

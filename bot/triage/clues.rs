@@ -76,6 +76,7 @@ impl Inquiry<'_> {
         let place = Place {
             root: &root,
             scratch: scratch.path(),
+            is_root_ours: true,
         };
         let traced = traced(test, &recording);
         let ran = tokio::select! {

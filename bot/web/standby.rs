@@ -12,7 +12,7 @@ use axum::http::header::CONNECTION;
 /// In an ordinary start, callers are kept waiting instead, so that no webhook is turned away.
 const USUAL_START: Duration = Duration::from_secs(5);
 
-const NOTICE: &str = "firstbad is starting. Its log says what it is waiting for.\n";
+const NOTICE: &str = "firstbad is starting. Its first clone may take a while.\n";
 
 pub async fn stand_by(listener: TcpListener) -> Result<Infallible> {
     tokio::time::sleep(USUAL_START).await;

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::chat::{DOORS, await_empty_outbox, broken};
 use crate::isolated::{fill_disk, isolated, mount_disk, start_loopback, succeed};
-use crate::served::{Served, log, milestones, project, query, settled, until, url_in, with_bug};
+use crate::served::{Served, log, milestones, project, query, settled, until, with_bug};
 use crate::stand_in::{Fault, Signed, StandIn};
-use crate::toy::{Toy, eventually, is_running};
+use crate::toy::{Ran, Toy, eventually, is_running};
 
 fn remote(toy: &Toy) -> String {
     format!("file://{}", toy.path("remote").display())
@@ -22,10 +22,11 @@ fn connect(toy: &Toy) {
 fn it_comes_up_without_its_remote_and_says_so() {
     let mut toy = project();
     let arguments = ["--repo", &remote(&toy)];
-    let first = Served::spawn(&toy, Served::command(&toy, &arguments));
-    eventually(|| log(&toy).contains("cannot clone"));
+    // A remote that has never answered is more likely mistyped than away.
+    let mistyped = Ran::of(&mut Served::command(&toy, &arguments));
+    assert!(mistyped.json.to_string().contains("check the address"));
     connect(&toy);
-    eventually(|| url_in(&log(&toy)).is_some());
+    let first = Served::start(&toy, &arguments);
     settled(&toy);
     drop(first);
 
@@ -109,12 +110,9 @@ fn nothing_waits_for_a_clock_that_was_set_back_to_catch_up() {
 }
 
 #[test]
-fn old_reports_go_and_the_mirror_is_packed() {
+fn the_mirror_is_packed() {
     let mut toy = project();
     connect(&toy);
-    for n in 0..510 {
-        toy.write(&format!("state/reports/{n}/report.md"), "");
-    }
     let _served = Served::start(&toy, &["--repo", &remote(&toy)]);
     settled(&toy);
     // Enough of them in the folder by which their number is estimated.
@@ -126,12 +124,10 @@ fn old_reports_go_and_the_mirror_is_packed() {
     };
     let loose: Vec<_> = (0..).filter(is_counted).take(10).map(blob).collect();
     toy.extend(1, |n, files| with_bug(n, files, true));
-    let patch = settled(&toy)["regressions"][0]["revert"]["patch_file"].clone();
+    settled(&toy);
 
     let count = |folder| fs::read_dir(toy.path(folder)).map_or(0, Iterator::count);
-    eventually(|| count("state/reports") == 500);
-    assert!(fs::exists(patch.as_str().unwrap()).unwrap());
-    assert_eq!(count("state/mirror.git/objects/17"), 0);
+    eventually(|| count("state/mirror.git/objects/17") == 0);
     assert!(loose.into_iter().all(|id| mirror.find_blob(id).is_ok()));
 }
 

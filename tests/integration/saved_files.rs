@@ -104,3 +104,12 @@ fn crlf_a_byte_order_mark_and_odd_paths_change_nothing() {
         results(str::to_owned, "")
     );
 }
+
+#[test]
+fn a_crlf_script_that_asks_for_its_own_file_is_refused() {
+    let toy = Toy::new(1, |_, _| {});
+    let script = "#!/bin/bash\r\nif [[ $BASH_SOURCE == $0 ]]; then exit 1; fi\r\n";
+    toy.write("test.sh", script);
+    let ran = Ran::of(&mut toy.firstbad(&["replay", "--repo", "repo", "test.sh"]));
+    assert!(ran.stderr.contains("test.sh has CRLF line endings"));
+}
