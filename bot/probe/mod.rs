@@ -103,6 +103,8 @@ pub struct Job {
     pub test: Test,
     pub runs: Runs,
     pub limit: Duration,
+    /// Whether one timeout will do, on a machine that is not busy.
+    pub is_hang_expected: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

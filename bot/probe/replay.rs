@@ -70,6 +70,7 @@ impl Task {
                 (true, false) => break,
                 (false, _) => {
                     let run = run_once(&self.job.test, place, self.job.limit).await?;
+                    self.job.is_hang_expected &= run.verdict.is_hang() && crowding() <= 1.0;
                     self.runs.push(run);
                 }
             }
@@ -91,7 +92,8 @@ impl Task {
     }
 
     fn needs_recheck(&self) -> bool {
-        self.runs.iter().filter(|run| run.verdict.is_hang()).count() == 1
+        let hangs = self.runs.iter().filter(|run| run.verdict.is_hang());
+        hangs.count() == 1 && !self.job.is_hang_expected
     }
 
     fn has_enough_runs(&self) -> bool {

@@ -71,13 +71,22 @@ impl View<'_> {
             width => (width as f64 + 1.0).log2() / cost,
         };
         let trial = Planner::new(self, guide, &hunch).and_then(|planner| planner.best());
-        if let Some(trial) = trial.filter(|trial| trial.pace > pace) {
+        if let Some(trial) = trial.filter(|trial| trial.pace * self.worth_of_a_trial() > pace) {
             return Err(self.trial(trial.undo, trial.slot));
         }
         if self.search.evidence.slots == 1 && !best.is_at_hand {
             self.build_cleanly_if_it_pays(best.node, &hunch, left)?;
         }
         Err(self.looks(round.iter().map(|c| c.node), left))
+    }
+
+    /// Beside a probe that teaches as much. A commit's stored build serves its proof and later
+    /// searches too, which outweighs what a trial saves unless builds are nearly all compiling.
+    fn worth_of_a_trial(&self) -> f64 {
+        match self.search.settings.builds_are_stored {
+            true => (1.0 - 3.0 * self.search.guide.overhead).max(0.25),
+            false => 1.0,
+        }
     }
 
     /// Reverts a likely culprit before its proof, where that is on the way or other slots keep
@@ -97,7 +106,9 @@ impl View<'_> {
         let warm = &self.search.evidence.warm;
         let is_spare = |slot: &usize| !pair().any(|node| self.search.holds(*slot, node));
         match (0..warm.len()).find(is_spare) {
-            _ if cost < to_pair => Err(self.trial(Undo::Alone(node), slot)),
+            _ if cost < to_pair * self.worth_of_a_trial() => {
+                Err(self.trial(Undo::Alone(node), slot))
+            }
             Some(spare) if is_seen && self.search.evidence.slots > 2 => {
                 let slot = Some(slot).filter(is_spare).unwrap_or(spare);
                 Err(self.trial(Undo::Alone(node), slot))

@@ -85,6 +85,8 @@ pub struct Settings {
     pub can_undo: bool,
     /// Whether the search may start before the other end has been tested.
     pub other_end_can_wait: bool,
+    /// Whether builds are stored, and so serve later searches too.
+    pub builds_are_stored: bool,
     /// Whether every new build is a clean one.
     pub builds_are_clean: bool,
     /// Whether to stop asking for probes, and conclude from what is known.

@@ -124,6 +124,7 @@ impl<'a> Bench<'a> {
 
     pub fn job(&self, test: &Test, runs: Runs) -> Job {
         Job {
+            is_hang_expected: false,
             test: test.clone(),
             runs,
             limit: self.ledger.limit(test),

@@ -164,6 +164,7 @@ impl Inquiry<'_> {
             can_widen: hunt.errand == Errand::Range { can_widen: true },
             can_undo: hunt.can_undo(self.goal) && !self.bench.builds_are_clean,
             other_end_can_wait: hunt.can_undo(self.goal) && !may_be_slow,
+            builds_are_stored: !self.bench.triage.config.artifacts.is_empty(),
             builds_are_clean: self.bench.builds_are_clean,
             out_of_budget: self.probes_left == Some(0),
             leads: leads

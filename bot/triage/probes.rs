@@ -68,6 +68,9 @@ impl Inquiry<'_> {
             false => self.bench.job(&self.tests[test], probe.runs),
         }];
         let is_narrowing = matches!(probe.purpose, Purpose::Narrow(_));
+        let is_first_look = is_narrowing && probe.runs.enough_failures == 1;
+        jobs[0].is_hang_expected =
+            self.is_hang_expected(hunt) && (is_first_look || source.key() == self.tip.key());
         if source.edit.is_none() && self.bench.triage.config.artifacts.is_empty() {
             jobs.extend(self.passengers(test, source, probe.runs, is_narrowing));
         }
@@ -89,6 +92,11 @@ impl Inquiry<'_> {
             job.limit = FIRST_PASS_LIMIT;
         }
         job
+    }
+
+    /// Whether the tip is known to hang, and no other slot can slow a run down.
+    pub fn is_hang_expected(&self, hunt: &Hunt<'_>) -> bool {
+        self.hangs(hunt.test) && hunt.evidence.slots == 1
     }
 
     pub fn is_limit_a_guess(&self, test: usize) -> bool {

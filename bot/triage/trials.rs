@@ -43,6 +43,7 @@ impl Inquiry<'_> {
             let source = self.source_without(tree).await?;
             if self.is_new(hunt.test, &source) {
                 let mut jobs = vec![self.patient_job(hunt.test, runs)];
+                jobs[0].is_hang_expected = self.is_hang_expected(hunt);
                 jobs.extend(self.passengers(hunt.test, &source, runs, true));
                 self.spend_a_probe();
                 self.keep_trials();

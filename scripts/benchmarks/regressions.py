@@ -36,6 +36,7 @@ def add_arguments(group: argparse.ArgumentParser) -> None:
     group.add_argument("--regressions-build", metavar="CMD")
     group.add_argument("--regressions-artifact", action="append", default=[], metavar="PATH")
     group.add_argument("--regressions-run", metavar="LINE", help="a RUN line for the programs")
+    group.add_argument("--regressions-slots", default="1", metavar="N", help="for firstbad [1]")
     group.add_argument(
         "--regressions-stored",
         action="store_true",
@@ -109,6 +110,7 @@ def case_of(arguments: argparse.Namespace, record: dict[str, str], program: Path
         f"({script}) >bench.txt && cmp bench.txt {shlex.quote(str(program.with_suffix('.expect')))}"
     )
     artifacts = [word for path in arguments.regressions_artifact for word in ("--artifact", path)]
+    slots = ["--slots", arguments.regressions_slots]
     return Case(
         arguments.regressions_repo,
         record["good"],
@@ -116,7 +118,7 @@ def case_of(arguments: argparse.Namespace, record: dict[str, str], program: Path
         record["culprit"],
         arguments.regressions_build,
         ["timeout", "1", "sh", "-c", check],
-        [*artifacts, "--timeout", "1s", "--run", line, program],
+        [*artifacts, *slots, "--timeout", "1s", "--run", line, program],
     )
 
 

@@ -42,6 +42,7 @@ impl<'a> Player<'a> {
                 can_widen: false,
                 can_undo: true,
                 other_end_can_wait: true,
+                builds_are_stored: world.stores_builds,
                 builds_are_clean: false,
                 out_of_budget: false,
                 leads: Vec::new(),
