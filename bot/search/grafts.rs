@@ -10,17 +10,23 @@ use super::{Cure, Node, Staged, Step, Undo, Warm};
 
 impl View<'_> {
     /// Whether the revert of `node` cured with later commits taken along, and those are not what
-    /// cured: without them alone, the tip still fails.
+    /// cured: the tip still fails without the last of them, without the last two, and so on.
     pub fn is_cured_together(&self, node: Node) -> Staged<bool> {
         let Some(later) = self.search.evidence.taken_along.get(&node) else {
             return Ok(false);
         };
         self.study_from(node)?;
         let guide = self.search.guide;
-        match gather(later, |node| guide.hint(node).dependents.clone()) {
-            Some(undone) => Ok(self.outcome_without(undone, Vec::new())? == Cure::StillFails),
-            None => Ok(false),
+        for first in 0..later.len() {
+            let dependents = |node: Node| guide.hint(node).dependents.clone();
+            let Some(undone) = gather(&later[first..], dependents) else {
+                return Ok(false);
+            };
+            if self.outcome_without(undone, Vec::new())? != Cure::StillFails {
+                return Ok(false);
+            }
         }
+        Ok(true)
     }
 
     /// What grafting `later` onto `change` does, if that rebuilds at most the share `dearest`.

@@ -344,3 +344,21 @@ fn seven_slots_take_four_rounds_of_builds_for_500_commits() {
     };
     assert!(first_round(&commits[316]).max(first_round(&commits[317])) <= 4);
 }
+
+#[test]
+fn a_fix_that_needs_a_commit_in_another_file_is_not_missed_by_its_graft() {
+    // 25 mends the line of 13, but only together with 14. Then 37 breaks that line again.
+    let versions = ["bug = 1;", "other |= 1;", "bug = 3;"];
+    let clue = r#"int puts(const char *); puts("error: cannot widen_masked_load in unit1");"#;
+    let toy = history(|commit, now| match commit {
+        3 => "bug |= other & 1;".into(),
+        13 => {
+            let version = versions[usize::from(now >= 25) + usize::from(now >= 37)];
+            format!("{clue}\n\n\n{version}")
+        }
+        14 => "other = 0;".into(),
+        25 | 37 => format!("/* {commit} */"),
+        _ => format!("other |= {};", commit * 2),
+    });
+    toy.bisect_all(&[]).assert_blames(&toy.commits[37]);
+}
