@@ -74,7 +74,7 @@ impl View<'_> {
         if let Some(trial) = trial.filter(|trial| trial.pace * self.worth_of_a_trial() > pace) {
             return Err(self.trial(trial.undo, trial.slot));
         }
-        if self.search.evidence.slots == 1 && !best.is_at_hand {
+        if !best.is_at_hand {
             self.build_cleanly_if_it_pays(best.node, &hunch, left)?;
         }
         Err(self.looks(round.iter().map(|c| c.node), left))
@@ -154,16 +154,18 @@ impl View<'_> {
         let Some(&first) = nodes.first() else {
             return Ok(());
         };
-        if self.search.evidence.slots == 1 {
-            self.build_cleanly_if_it_pays(first, hunch, left)?;
-        }
+        self.build_cleanly_if_it_pays(first, hunch, left)?;
         Err(self.looks(nodes.into_iter(), left))
     }
 
     /// If `node` turns out to be the culprit or its parent, a clean build spares the proof its
-    /// way back.
+    /// way back. Only for a single slot.
     fn build_cleanly_if_it_pays(&self, node: Node, hunch: &Hunch, left: usize) -> Staged<()> {
         let (graph, guide) = (self.search.graph, self.search.guide);
+        let is_new = self.search.samples(node).next().is_none() && node != self.search.other_end();
+        if self.search.evidence.slots != 1 || !is_new {
+            return Ok(());
+        }
         let is_beside = |&other: &Node| other == node || graph.parents(other).contains(&node);
         let way_back = |culprit: Node| {
             hunch.belief.of_node[culprit] * guide.cost(guide.hint(culprit).rebuilds)
@@ -175,8 +177,7 @@ impl View<'_> {
         let culprits = graph.nodes().filter(is_beside).filter(|c| !is_next_door(c));
         let spared: f64 = culprits.map(way_back).sum();
         let incremental = self.search.cheapest_builds()[node] + spared;
-        let is_new = self.search.samples(node).next().is_none() && node != self.search.other_end();
-        match is_new && guide.clean.is_some_and(|clean| clean < incremental) {
+        match guide.clean.is_some_and(|clean| clean < incremental) {
             true => ask(
                 node,
                 On::Clean,

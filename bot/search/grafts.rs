@@ -66,12 +66,10 @@ impl View<'_> {
             return Ok(Cure::Unknown);
         }
         let nodes = self.search.graph.nodes();
-        let distance = |warm: &Warm| {
-            let Some(absent) = warm.absent(nodes.len()) else {
-                return 1.0;
-            };
-            let differs = |node: &Node| absent[*node] != undone.binary_search(node).is_ok();
-            guide.rebuilds(nodes.clone().filter(differs)).share()
+        let target = Vec::from_iter(nodes.map(|node| undone.binary_search(&node).is_ok()));
+        let distance = |warm: &Warm| match warm.absent(target.len()) {
+            Some(start) => guide.rebuilds_between(&start, &target).share(),
+            None => 1.0,
         };
         let distances = evidence.warm.iter().map(distance).enumerate();
         let nearest = distances.min_by(|a, b| a.1.total_cmp(&b.1));

@@ -120,6 +120,11 @@ impl Guide {
         costs
     }
 
+    /// What going from one set of absent commits to another compiles again.
+    pub(super) fn rebuilds_between(&self, from: &[bool], to: &[bool]) -> Work {
+        self.rebuilds((0..from.len()).filter(|&node| from[node] != to[node]))
+    }
+
     /// What changing these commits compiles again.
     pub(super) fn rebuilds(&self, nodes: impl IntoIterator<Item = Node>) -> Work {
         let each = nodes.into_iter().map(|node| self.hint(node).rebuilds);

@@ -129,9 +129,8 @@ impl<'a> Planner<'a> {
 
     fn group(&self, start: &[bool], undone: Vec<bool>) -> Group {
         let nodes = 0..start.len();
-        let changed = nodes.clone().filter(|&node| start[node] != undone[node]);
         Group {
-            work: self.guide.rebuilds(changed),
+            work: self.guide.rebuilds_between(start, &undone),
             chance_cures: (nodes.filter(|&node| undone[node] && self.is_mainline(node)))
                 .map(|node| self.chances[node])
                 .sum(),
